@@ -1,0 +1,1 @@
+//! The operator's calls: search, history, namespaces, accounts, import and export.

@@ -1,0 +1,1 @@
+//! Configs as Nacos zips and as plain folders.

@@ -1,0 +1,3 @@
+//! The `tinacos` program.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Getting, publishing and watching configs.

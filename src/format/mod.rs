@@ -1,0 +1,1 @@
+//! Parsing, checking and flattening the formats that configs are written in.

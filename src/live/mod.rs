@@ -1,0 +1,1 @@
+//! Typed configs that stay current.

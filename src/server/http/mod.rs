@@ -1,0 +1,1 @@
+//! Sockets, workers and limits: the only module that knows tiny_http.

@@ -1,0 +1,4 @@
+//! The server.
+
+mod exchange;
+mod http;

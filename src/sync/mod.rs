@@ -1,0 +1,1 @@
+//! Files that stay current, for programs that know nothing of Nacos.
