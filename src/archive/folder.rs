@@ -1,0 +1,111 @@
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::tree::{self, File, Source};
+use super::{Entry, Error, manifest, names};
+use crate::files::{self, Staged};
+
+/// A wrapping folder, a group and one more: what lies deeper is refused by its folder's name.
+const DEPTH: usize = 3;
+/// Bytes of a file's name on common file systems.
+const NAME_BYTES: usize = 255;
+
+/// Reads every config of a `GROUP/dataId` folder, such as a git checkout or an unpacked zip.
+///
+/// Symbolic links are followed only as long as they stay inside the folder.
+pub fn read_folder(folder: &Path) -> Result<Vec<Entry>, Error> {
+    let folder = Folder(folder.canonicalize().map_err(Error::at(folder))?);
+    let mut files = Vec::new();
+    folder.list("", &mut files)?;
+    files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    tree::read(&files, folder)
+}
+
+struct Folder(PathBuf);
+
+impl Folder {
+    /// `prefix` is empty or ends with a slash.
+    fn list(&self, prefix: &str, files: &mut Vec<File>) -> Result<(), Error> {
+        let folder = self.0.join(prefix);
+        let is_deepest = prefix.matches('/').count() == DEPTH;
+        let is_tools = prefix.split('/').any(names::is_tool_folder);
+        for child in fs::read_dir(&folder).map_err(Error::at(&folder))? {
+            let child = child.map_err(Error::at(&folder))?;
+            let path = format!("{prefix}{}", child.file_name().to_string_lossy());
+            let mut status = child.metadata().map_err(Error::at(&child.path()))?;
+            if status.is_symlink() {
+                // A link that cannot be followed is refused when it is opened, if it ever is.
+                let target = self.resolve(&path).ok().and_then(|target| target.metadata().ok());
+                status = target.unwrap_or(status);
+            }
+            if !status.is_dir() || is_deepest {
+                files.push(File { path, size: status.len(), metadata: None });
+            } else if !is_tools {
+                self.list(&format!("{path}/"), files)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, path: &str) -> Result<PathBuf, Error> {
+        let full = self.0.join(path);
+        let target = full.canonicalize().map_err(Error::at(&full))?;
+        if !target.starts_with(&self.0) {
+            return Err(Error::entry(path, "a link that leads outside the folder; copy the file"));
+        }
+        Ok(target)
+    }
+}
+
+impl Source for Folder {
+    fn open(&mut self, _: usize, file: &File) -> Result<impl Read, Error> {
+        let path = self.resolve(&file.path)?;
+        if !path.is_file() {
+            return Err(Error::entry(&file.path, "not a regular file"));
+        }
+        fs::File::open(&path).map_err(Error::at(&path))
+    }
+}
+
+/// Writes private files `GROUP/dataId` and a `.metadata.yml` into `folder`, which may exist.
+///
+/// Files of the same names are replaced and others stay. Every name is checked before anything is
+/// written. In the names `.`, `..` and `.git` the first dot is spelled `%2E`, which the readers undo.
+pub fn write_folder(folder: &Path, entries: &[Entry]) -> Result<(), Error> {
+    let mut paths = Vec::with_capacity(entries.len());
+    let mut items = String::new();
+    for entry in entries {
+        let path = names::path_of(&entry.group, &entry.data_id);
+        let key = entry.key("").map_err(|cause| Error::entry(&path, cause))?;
+        if path.split('/').any(|name| name.len() > NAME_BYTES) {
+            return Err(Error::entry(&path, "too long for a file's name; use a zip"));
+        }
+        manifest::append_v2(&mut items, key.group(), key.data_id(), &entry.metadata);
+        paths.push(folder.join(names::path_of(key.group(), key.data_id())));
+    }
+    let groups: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+    if let Some(link) = groups.iter().find(|group| group.is_symlink()) {
+        let cause = "a link, which may lead outside the folder; remove it";
+        return Err(Error::entry(&link.to_string_lossy(), cause));
+    }
+    for group in [folder].into_iter().chain(groups) {
+        files::create_private_dir(group).map_err(Error::at(group))?;
+    }
+    for (path, entry) in paths.iter().zip(entries) {
+        write_file(path, &entry.content).map_err(Error::at(path))?;
+    }
+    let path = folder.join(names::METADATA_V2);
+    write_file(&path, &manifest::finish_v2(&items)).map_err(Error::at(&path))
+}
+
+/// Never writes through a link. It does not sync, which for thousands of files would take minutes.
+fn write_file(path: &Path, content: &str) -> std::io::Result<()> {
+    match files::private_file().create_new(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            fs::rename(&Staged::beside(path, content.as_bytes())?.path, path)
+        }
+        file => file?.write_all(content.as_bytes()),
+    }
+}
