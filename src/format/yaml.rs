@@ -1,0 +1,191 @@
+//! YAML, from yaml-rust2's events. Its own loader copies aliases and recurses without a bound.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use yaml_rust2::parser::{Event, Parser, Tag};
+use yaml_rust2::scanner::{Marker, TScalarStyle};
+
+use super::tree::DEPTH_LIMIT;
+use super::{Fault, Keep, Node, Place, Value};
+
+/// Bytes that all aliases together may stand for.
+const ALIAS_BYTES: usize = 32 << 20;
+/// What a node counts towards that, besides its text.
+const NODE_BYTES: usize = 16;
+/// The scanner queues every token of a `[...]` or `{...}` that might turn out to be a key, at
+/// about 100 bytes each. This bounds the punctuation that it may take between two events.
+const LOOKAHEAD_MARKS: usize = 1_000_000;
+
+pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
+    // The scanner takes a NUL for the end and would drop what follows it.
+    if let Some(offset) = text.find('\0') {
+        return Err(Fault::new(Place::Byte(offset), "a NUL character is not allowed"));
+    }
+    let lookahead = Cell::new(0);
+    let characters = text.chars().take_while(|c| {
+        let is_mark = matches!(c, ',' | '[' | '{' | ':' | '?' | '&' | '*' | '!' | '#' | '"' | '\'');
+        lookahead.set(lookahead.get() + usize::from(is_mark));
+        lookahead.get() <= LOOKAHEAD_MARKS
+    });
+    let mut reader = Reader {
+        parser: Parser::new(characters),
+        lookahead: &lookahead,
+        keep,
+        place: Place::START,
+        anchors: HashMap::new(),
+        bytes: 0,
+        alias_bytes: 0,
+        deepest: 0,
+    };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next_event()? {
+            Event::StreamEnd => return Ok(documents),
+            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
+            event => keep.push(&mut documents, reader.node(event, 0)?),
+        }
+    }
+}
+
+struct Reader<'a, Characters> {
+    parser: Parser<Characters>,
+    lookahead: &'a Cell<usize>,
+    keep: Keep,
+    /// Where the last event was.
+    place: Place,
+    anchors: HashMap<usize, Anchored>,
+    /// The size of what was read, as if each alias were a copy.
+    bytes: usize,
+    alias_bytes: usize,
+    /// The deepest level inside the node being read, again as if each alias were a copy.
+    deepest: usize,
+}
+
+struct Anchored {
+    value: Value,
+    bytes: usize,
+    levels: usize,
+}
+
+impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
+    fn next_event(&mut self) -> Result<Event, Fault> {
+        let next = self.parser.next_token();
+        if self.lookahead.replace(0) > LOOKAHEAD_MARKS {
+            let limit = format!("one value has more than {LOOKAHEAD_MARKS} punctuation marks");
+            return Err(Fault::new(self.place, limit));
+        }
+        let place = |at: &Marker| Place::LineAndColumn(at.line() as u32, at.col() as u32 + 1);
+        let (event, marker) =
+            next.map_err(|error| Fault::new(place(error.marker()), error.info()))?;
+        self.place = place(&marker);
+        Ok(event)
+    }
+
+    /// Reads the node that starts with `event`, inside `depth` collections.
+    fn node(&mut self, event: Event, depth: usize) -> Result<Node, Fault> {
+        let (place, bytes_before) = (self.place, self.bytes);
+        let deepest_outside = std::mem::replace(&mut self.deepest, depth);
+        self.bytes += NODE_BYTES;
+        let (value, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                self.bytes += text.len();
+                (scalar(&text, style, tag), anchor)
+            }
+            Event::SequenceStart(anchor, _) => (self.list(depth + 1)?, anchor),
+            Event::MappingStart(anchor, _) => (self.map(depth + 1)?, anchor),
+            Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
+            _ => return Err(Fault::new(place, "expected a value")),
+        };
+        if anchor != 0 {
+            let (bytes, levels) = (self.bytes - bytes_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { value: value.clone(), bytes, levels });
+        }
+        self.deepest = self.deepest.max(deepest_outside);
+        Ok(Node { place, value })
+    }
+
+    fn reach(&mut self, depth: usize) -> Result<(), Fault> {
+        self.deepest = depth;
+        if depth > DEPTH_LIMIT { Err(Fault::too_deep(self.place)) } else { Ok(()) }
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Fault> {
+        let Some(Anchored { value, bytes, levels }) = self.anchors.get(&anchor) else {
+            return Err(Fault::new(self.place, "an alias refers to a value that contains it"));
+        };
+        self.bytes += bytes;
+        self.alias_bytes += bytes;
+        if self.alias_bytes > ALIAS_BYTES {
+            let limit = format!("aliases expand to more than {} MiB", ALIAS_BYTES >> 20);
+            return Err(Fault::new(self.place, limit));
+        }
+        let value = value.clone();
+        self.reach(depth + levels).map(|()| value)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Value, Fault> {
+        self.reach(depth)?;
+        let mut items = Vec::new();
+        loop {
+            match self.next_event()? {
+                Event::SequenceEnd => return Ok(Value::List(items.into())),
+                event => self.keep.push(&mut items, self.node(event, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Value, Fault> {
+        self.reach(depth)?;
+        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        loop {
+            let key = match self.next_event()? {
+                Event::MappingEnd => break,
+                // A key is a name even if it is spelled `null`.
+                Event::Scalar(text, style, anchor, _) if text != "<<" => {
+                    let style = if text.is_empty() { style } else { TScalarStyle::DoubleQuoted };
+                    self.node(Event::Scalar(text, style, anchor, None), depth)?
+                }
+                event => self.node(event, depth)?,
+            };
+            let event = self.next_event()?;
+            let value = self.node(event, depth)?;
+            match key.value {
+                Value::Plain(name) if &*name == "<<" => merged.push(value),
+                Value::Plain(name) | Value::Quoted(name) => {
+                    if !seen.insert(Rc::clone(&name)) {
+                        return Err(Fault::duplicate_key(key.place, &name));
+                    }
+                    self.keep.push(&mut entries, (name, value));
+                }
+                _ if self.keep == Keep::Nothing => {}
+                _ => return Err(Fault::new(key.place, "only text can be read as a key")),
+            }
+        }
+        for source in merged.iter().flat_map(one_or_many) {
+            let Value::Map(inherited) = &source.value else {
+                return Err(Fault::new(source.place, "<< needs a mapping or a list of mappings"));
+            };
+            entries.extend(inherited.iter().filter(|(key, _)| seen.insert(key.clone())).cloned());
+        }
+        Ok(Value::Map(entries.into()))
+    }
+}
+
+fn one_or_many(node: &Node) -> &[Node] {
+    match &node.value {
+        Value::List(items) => items,
+        _ => std::slice::from_ref(node),
+    }
+}
+
+fn scalar(text: &str, style: TScalarStyle, tag: Option<Tag>) -> Value {
+    if style != TScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str") {
+        Value::Quoted(text.into())
+    } else if matches!(text, "" | "~" | "null" | "Null" | "NULL") {
+        Value::Null
+    } else {
+        Value::Plain(text.into())
+    }
+}
