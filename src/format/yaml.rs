@@ -43,7 +43,8 @@ pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
     loop {
         match reader.next_event()? {
             Event::StreamEnd => return Ok(documents),
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
+            Event::StreamStart | Event::DocumentStart => {}
+            Event::DocumentEnd => reader.anchors = HashMap::new(),
             event => keep.push(&mut documents, reader.node(event, 0)?),
         }
     }
@@ -113,7 +114,10 @@ impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
 
     fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Fault> {
         let Some(Anchored { value, bytes, levels }) = self.anchors.get(&anchor) else {
-            return Err(Fault::new(self.place, "an alias refers to a value that contains it"));
+            return Err(Fault::new(
+                self.place,
+                "an alias needs a complete anchor in this document",
+            ));
         };
         self.bytes += bytes;
         self.alias_bytes += bytes;

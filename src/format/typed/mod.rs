@@ -13,7 +13,7 @@ use serde::de::{
 };
 
 use self::mismatch::Mismatch;
-use self::view::{Own, Rules, View, head};
+use self::view::{MapOf, Own, Rules, View, head};
 use super::{Fault, Node, Value};
 
 pub(super) fn deserialize<T: DeserializeOwned>(
@@ -22,13 +22,13 @@ pub(super) fn deserialize<T: DeserializeOwned>(
 ) -> Result<T, Fault> {
     let rules = &Rules { split_map_keys, flat_maps: RefCell::default() };
     // serde wants a map's key before it shows the type of the value. So a map of single values
-    // is only recognised by failing once, and each map type costs one more attempt at most.
+    // is only recognised by failing once, at a cost of an attempt or two for each map type.
     loop {
-        let known = rules.flat_maps.borrow().len();
+        let known = rules.flat_maps.borrow().clone();
         let (own, place) = (Own::Value(&root.value), root.place);
         let view = View { rules, own, below: Vec::new(), split_by: None, place, depth: 0 };
         let result = T::deserialize(view);
-        if rules.flat_maps.borrow().len() == known {
+        if *rules.flat_maps.borrow() == known {
             return result.map_err(|error| error.within("", place, root.value.text()).into());
         }
     }
@@ -39,17 +39,18 @@ fn expected<'de>(visitor: &impl Visitor<'de>) -> Mismatch {
 }
 
 impl<'a> View<'a> {
-    /// Tells the map above, if any, that it has split the keys of single values.
-    fn keep_keys_whole(&self) {
-        let mut flat_maps = self.rules.flat_maps.borrow_mut();
-        if let Some(map) = self.split_by.filter(|map| self.has_keys() && !flat_maps.contains(map)) {
-            flat_maps.push(map);
+    /// Tells the map above, if any, that it has split its keys too early.
+    fn belongs_to(&self, map_of: MapOf) {
+        if let Some(map) = self.split_by.filter(|_| !self.below.is_empty()) {
+            let mut flat_maps = self.rules.flat_maps.borrow_mut();
+            let known = flat_maps.entry(map).or_insert(map_of);
+            *known = map_of.max(*known);
         }
     }
 
     /// The text, for a target that wants a single value.
     fn single(&self) -> Option<&'a str> {
-        self.keep_keys_whole();
+        self.belongs_to(MapOf::SingleValues);
         self.text().or(matches!(self.own, Own::Value(Value::Null)).then_some(""))
     }
 
@@ -104,7 +105,7 @@ impl<'de> Deserializer<'de> for View<'_> {
     /// The target does not say what it wants, so only unmistakable spellings convert.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if !self.below.is_empty() && self.text().is_some() {
-            self.keep_keys_whole();
+            self.belongs_to(MapOf::SingleValues);
             return Err(Mismatch::new("has both a value and keys below it"));
         }
         match (self.own, self.text()) {
@@ -159,7 +160,10 @@ impl<'de> Deserializer<'de> for View<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        let Some(items) = self.items()? else { return Err(expected(&visitor)) };
+        let Some(items) = self.items()? else {
+            self.belongs_to(MapOf::Lists);
+            return Err(expected(&visitor));
+        };
         let mut items = Items(items.into_iter().enumerate());
         let value = visitor.visit_seq(&mut items)?;
         match items.0.next() {
@@ -186,12 +190,12 @@ impl<'de> Deserializer<'de> for View<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        let map = type_name::<V>();
-        if self.rules.split_map_keys && !self.rules.flat_maps.borrow().contains(&map) {
-            self.visit_entries(head, Some(map), visitor)
-        } else {
-            self.visit_entries(|key| key, None, visitor)
+        if !self.rules.split_map_keys {
+            return self.visit_entries(|key| key, None, visitor);
         }
+        let map = type_name::<V>();
+        let map_of = self.rules.flat_maps.borrow().get(map).copied().unwrap_or(MapOf::Mappings);
+        self.visit_entries(|key| map_of.name_in(key), Some(map), visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

@@ -14,8 +14,26 @@ use crate::format::{Node, Place, Value};
 pub(super) struct Rules {
     /// In JSON and YAML, the keys of a map are the author's own and stay whole.
     pub split_map_keys: bool,
-    /// Map types that turned out to hold single values, so that their keys must stay whole.
-    pub flat_maps: RefCell<Vec<&'static str>>,
+    /// Map types whose values turned out to have no keys of their own.
+    pub flat_maps: RefCell<HashMap<&'static str, MapOf>>,
+}
+
+/// What a map holds, which decides where its keys end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum MapOf {
+    Mappings,
+    Lists,
+    SingleValues,
+}
+
+impl MapOf {
+    pub fn name_in(self, key: &str) -> &str {
+        match self {
+            Self::Mappings => head(key),
+            Self::Lists => key.split('[').next().filter(|name| !name.is_empty()).unwrap_or(key),
+            Self::SingleValues => key,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
