@@ -13,7 +13,39 @@ macro_rules! embed {
     };
 }
 
-const FILES: &[(&str, &[u8])] = embed!["icon.svg", "index.html",];
+const FILES: &[(&str, &[u8])] = embed![
+    "api.js",
+    "base.css",
+    "chinese.js",
+    "diff-view.js",
+    "dom.js",
+    "drafts.js",
+    "editor.js",
+    "i18n.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "route.js",
+    "session.js",
+    "text/diff.js",
+    "text/highlight.js",
+    "text/line-ends.js",
+    "text/parts.js",
+    "ui.js",
+    "views.css",
+    "views/batch.js",
+    "views/beta.js",
+    "views/config-page.js",
+    "views/configs.js",
+    "views/edit.js",
+    "views/history.js",
+    "views/import.js",
+    "views/namespaces.js",
+    "views/publish.js",
+    "views/rollout.js",
+    "views/status.js",
+    "views/users.js",
+];
 
 /// The file at a path that follows the context path: `/` is the page, `/console/<file>` the rest.
 pub(crate) fn asset(path: &str) -> Option<Reply> {
