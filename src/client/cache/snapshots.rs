@@ -1,0 +1,180 @@
+//! Snapshots are written behind the caller's back, so that no callback or get waits for a disk.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::layout::{Layout, Shelf};
+use super::shelf;
+use crate::client::{Config, in_parallel, spawn};
+use crate::locks::Unpoisoned;
+use crate::{Key, Md5};
+
+/// Lets the callbacks of a change run before its write competes with them.
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+/// A burst of changes costs one write per key in this time, which spares flash.
+const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(250);
+/// Syncs that run side by side share the file system's journal commits.
+const WRITERS: usize = 8;
+/// Gets wait for the disk once this much content is waiting for it.
+const MOST_UNWRITTEN_BYTES: usize = 8 << 20;
+
+/// A place in the order of this process's events, which tells what was asked before what.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::client) struct Moment(u64);
+
+impl Moment {
+    pub fn now() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::SeqCst))
+    }
+}
+
+pub(in crate::client) struct Snapshots {
+    layout: Layout,
+    queue: Mutex<Queue>,
+    closing: Condvar,
+    /// Locked while a batch is written, which keeps batches in order. Holds the swept folders.
+    writing: Mutex<HashSet<PathBuf>>,
+    failing: AtomicBool,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Each key's latest value, and when it became that.
+    latest: HashMap<Key, (Option<Md5>, Moment)>,
+    /// Values that the disk does not have yet, or could not take. `None` is a removal.
+    unwritten: HashMap<Key, Option<Config>>,
+    bytes_since_batch: usize,
+    has_news: bool,
+    has_writer: bool,
+    closed: bool,
+}
+
+impl Snapshots {
+    pub(super) fn new(layout: Layout) -> Self {
+        let (queue, closing, writing, failing) = Default::default();
+        Self { layout, queue, closing, writing, failing }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unpoisoned()
+    }
+
+    pub fn read(&self, key: &Key) -> Option<Config> {
+        let unwritten = self.queue().unwritten.get(key).cloned();
+        match unwritten {
+            Some(value) => value.map(Config::into_snapshot),
+            None => self.read_shelf(Shelf::Snapshot, key),
+        }
+    }
+
+    pub fn read_last_good(&self, key: &Key) -> Option<Config> {
+        self.read_shelf(Shelf::LastGood, key)
+    }
+
+    fn read_shelf(&self, shelf: Shelf, key: &Key) -> Option<Config> {
+        let read = self.layout.read(shelf, key);
+        read.inspect_err(|error| log::warn!("ignoring the snapshot of {key}: {error}")).ok()?
+    }
+
+    pub fn write_last_good(&self, config: &Config) {
+        let written = self.layout.write(Shelf::LastGood, config.key(), Some(config));
+        self.report(written.and_then(|folder| folder.map_or(Ok(()), |f| shelf::sync_folder(&f))));
+    }
+
+    /// Takes note of what the server answered to a request that was made at `asked`.
+    ///
+    /// Returns false, and does nothing, if another value has come in since: either may be the newer.
+    pub fn record(self: &Arc<Self>, key: &Key, value: Option<&Config>, asked: Moment) -> bool {
+        let md5 = value.map(Config::md5);
+        let mut queue = self.queue();
+        match queue.latest.get(key) {
+            Some(&(latest, _)) if latest == md5 => {}
+            Some(&(_, since)) if since > asked => return false,
+            _ => drop(queue.latest.insert(key.clone(), (md5, Moment::now()))),
+        }
+        let replaced = queue.unwritten.insert(key.clone(), value.cloned());
+        let size = |value: Option<&Config>| value.map_or(0, |config| config.stored().len());
+        let freed = size(replaced.flatten().as_ref());
+        queue.bytes_since_batch = (queue.bytes_since_batch + size(value)).saturating_sub(freed);
+        queue.has_news = true;
+        if !queue.has_writer {
+            let snapshots = self.clone();
+            // Without a thread, the next record or flush catches up.
+            queue.has_writer = spawn("snapshot", move || snapshots.write_behind()).is_ok();
+        }
+        true
+    }
+
+    fn write_behind(&self) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let waited = self.closing.wait_timeout_while(self.queue(), pause, |q| !q.closed);
+            let mut queue = waited.unpoisoned().0;
+            if !queue.has_news {
+                queue.has_writer = false;
+                return;
+            }
+            drop(queue);
+            self.flush();
+            pause = PAUSE_BETWEEN_BATCHES;
+        }
+    }
+
+    pub fn flush_if_large(&self) {
+        if self.queue().bytes_since_batch > MOST_UNWRITTEN_BYTES {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&self) {
+        let mut swept = self.writing.lock().unpoisoned();
+        let batch: Vec<_> = {
+            let mut queue = self.queue();
+            (queue.has_news, queue.bytes_since_batch) = (false, 0);
+            queue.unwritten.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+        };
+        let folders = Mutex::new(HashSet::new());
+        in_parallel(&batch, WRITERS.min(batch.len() / 16), |(key, value)| {
+            let written = self.layout.write(Shelf::Snapshot, key, value.as_ref());
+            // A failed write is tried again with the next batch, as far as memory allows.
+            let keep = written.is_err() && fits(value, batch.len());
+            self.report(written.map(|folder| folders.lock().unpoisoned().extend(folder)));
+            let mut queue = self.queue();
+            let md5 = |value: &Option<Config>| value.as_ref().map(Config::md5);
+            if !keep && queue.unwritten.get(key).map(md5) == Some(md5(value)) {
+                queue.unwritten.remove(key);
+            }
+        });
+        self.queue().unwritten.shrink_to_fit();
+        for folder in folders.into_inner().unpoisoned() {
+            self.report(shelf::sync_folder(&folder));
+            if swept.insert(folder.clone()) {
+                shelf::sweep(folder);
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.flush();
+        self.queue().closed = true;
+        self.closing.notify_all();
+    }
+
+    /// A read-only disk fails every write, so only the first failure is a warning.
+    fn report(&self, outcome: io::Result<()>) {
+        let Err(error) = outcome else { return };
+        let is_first = !self.failing.swap(true, Ordering::Relaxed);
+        let level = if is_first { log::Level::Warn } else { log::Level::Debug };
+        log::log!(level, "cannot write snapshots in {}: {error}", self.layout.base.display());
+    }
+}
+
+/// Whether a batch of `count` values like this one may stay in memory.
+fn fits(value: &Option<Config>, count: usize) -> bool {
+    value.as_ref().is_none_or(|config| config.stored().len() <= MOST_UNWRITTEN_BYTES / count)
+}

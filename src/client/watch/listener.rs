@@ -1,0 +1,97 @@
+//! One subscription's callback and the updates that wait for it.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::Update;
+use crate::locks::Unpoisoned;
+
+/// A callback that is further behind than this skips the oldest values.
+const MOST_WAITING: usize = 64;
+
+pub(super) type Callback = Box<dyn FnMut(Update) + Send>;
+
+pub(super) struct Listener {
+    /// Whether the callback runs on the thread that has the update, and not on the pool.
+    pub direct: bool,
+    mailbox: Mutex<Mailbox>,
+    progress: Condvar,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    waiting: VecDeque<Update>,
+    /// Taken out while it runs, so that no lock is held then.
+    callback: Option<Callback>,
+    /// Some thread has the job of calling `deliver`. There is only one, which keeps the order.
+    claimed: bool,
+    current: bool,
+    ended: bool,
+}
+
+impl Listener {
+    pub fn new(callback: Callback, direct: bool) -> Self {
+        let mailbox = Mailbox { callback: Some(callback), ..Mailbox::default() };
+        Self { direct, mailbox: mailbox.into(), progress: Condvar::new() }
+    }
+
+    fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
+        self.mailbox.lock().unpoisoned()
+    }
+
+    /// Returns whether the caller must see to it that [`Self::deliver`] is called.
+    pub fn post(&self, update: Update) -> bool {
+        let mut mailbox = self.mailbox();
+        if mailbox.waiting.len() == MOST_WAITING {
+            mailbox.waiting.pop_front();
+        }
+        if mailbox.waiting.capacity() == 0 {
+            mailbox.waiting.reserve_exact(1);
+        }
+        mailbox.waiting.push_back(update);
+        !std::mem::replace(&mut mailbox.claimed, true)
+    }
+
+    /// Runs the callback until nothing is waiting.
+    pub fn deliver(&self) {
+        let mut mailbox = self.mailbox();
+        let Some(mut callback) = mailbox.callback.take() else { return };
+        while let Some(update) = mailbox.waiting.pop_front() {
+            drop(mailbox);
+            let is_current = update.is_current();
+            if catch_unwind(AssertUnwindSafe(|| callback(update))).is_err() {
+                log::error!("a watch's callback panicked; the watch goes on");
+            }
+            mailbox = self.mailbox();
+            if mailbox.ended {
+                // The callback may own a client or a subscription, whose drop takes locks.
+                drop(mailbox);
+                return;
+            }
+            if is_current && !std::mem::replace(&mut mailbox.current, true) {
+                self.progress.notify_all();
+            }
+        }
+        (mailbox.waiting, mailbox.callback) = (VecDeque::new(), Some(callback));
+        mailbox.claimed = false;
+    }
+
+    /// No call begins after this. One that is running is not waited for.
+    pub fn end(&self) {
+        let mut mailbox = self.mailbox();
+        mailbox.ended = true;
+        let (callback, may_be_awaited) = (mailbox.callback.take(), !mailbox.current);
+        drop(mailbox);
+        if may_be_awaited {
+            self.progress.notify_all();
+        }
+        drop(callback);
+    }
+
+    pub fn wait_until_current(&self, timeout: Duration) -> bool {
+        let is_pending = |mailbox: &mut Mailbox| !mailbox.current && !mailbox.ended;
+        self.progress.wait_timeout_while(self.mailbox(), timeout, is_pending).unpoisoned().0.current
+    }
+}

@@ -1,0 +1,340 @@
+//! A shard's thread: put a poll together, send it, pass on what it brings, and keep a sane pace.
+//!
+//! A poll is either *held* by the server until something changes, or *quick*: answered at once.
+//! Quick polls confirm new keys and find out what is wrong after a failure.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, MutexGuard};
+use std::time::{Duration, Instant};
+
+use ureq::Agent;
+
+use super::entry::{Entry, Known, Woken};
+use super::shard::{Shard, State};
+use crate::client::backoff::Backoff;
+use crate::client::cache::Moment;
+use crate::client::calls::{Changes, Poll};
+use crate::client::net::PARALLEL_GETS;
+use crate::client::{Error, Shared, in_parallel};
+use crate::{Key, Md5};
+
+const AFTER_FAILURE: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(4) };
+/// A held poll that lasted this long is not a sign of spinning, however it ended.
+const REAL_HOLD: Duration = Duration::from_millis(400);
+const SHORTEST_HOLD: Duration = Duration::from_secs(1);
+/// Keys that are added in a loop share a poll: it waits for a gap, but only so long.
+const GAP_BETWEEN_KEYS: Duration = Duration::from_millis(1);
+const LONGEST_GATHERING: Duration = Duration::from_millis(40);
+/// The server cannot see that a hold was abandoned. So while keys keep coming, with less than
+/// this between them, quick polls take the place of holds.
+const KEYS_KEEP_COMING: Duration = Duration::from_millis(300);
+/// Once this many gets of one round have failed, the rest wait for the next round.
+const FAILED_GETS_PER_ROUND: usize = 2 * PARALLEL_GETS;
+
+pub(super) struct Poller {
+    shared: Arc<Shared>,
+    shard: Arc<Shard>,
+    /// Rounds in a row that ended early and brought nothing.
+    failures: u32,
+    last_poll_failed: bool,
+    outage_logged: bool,
+    /// Whether the server is known to be a tinacos.
+    inline: bool,
+    /// The last hold was soon answered with a change, so the next may be too.
+    busy: bool,
+    last_abandoned: Option<Instant>,
+    keys_keep_coming: bool,
+}
+
+struct Round {
+    poll: Poll,
+    agent: Agent,
+    asked: Moment,
+    began: Instant,
+    unconfirmed: Vec<Key>,
+    /// The key that was sent with a wrong md5.
+    bait: Option<Key>,
+    /// Whether anything was learnt.
+    fruitful: AtomicBool,
+}
+
+impl Poller {
+    pub fn new(shared: Arc<Shared>, shard: Arc<Shard>) -> Self {
+        Self {
+            shared,
+            shard,
+            failures: 0,
+            last_poll_failed: false,
+            outage_logged: false,
+            inline: false,
+            busy: false,
+            last_abandoned: None,
+            keys_keep_coming: false,
+        }
+    }
+
+    pub fn run(mut self) {
+        while let Some(round) = self.next_round() {
+            let outcome = self.shared.poll(&round.agent, &round.poll);
+            let was_held = round.poll.hold.is_some() && round.began.elapsed() > REAL_HOLD;
+            let was_interrupted = self.end_hold();
+            let mut is_in_order = false;
+            match outcome {
+                Ok(changes) => {
+                    // Only an empty answer can come from a tinacos without its mark.
+                    self.inline = changes.inline || self.inline && changes.fetch.is_empty();
+                    (self.last_poll_failed, self.outage_logged) = (false, false);
+                    is_in_order = self.absorb(&round, changes) && round.poll.hold.is_none();
+                }
+                Err(_) if was_interrupted => {}
+                Err(error) => self.fail(&round, &error),
+            }
+            let fruitful = round.fruitful.load(Relaxed);
+            self.busy = fruitful && round.poll.hold.is_some() && !was_held;
+            if fruitful || was_held {
+                self.failures = 0;
+            } else if !is_in_order && !was_interrupted {
+                self.failures = self.failures.saturating_add(1);
+                drop(round);
+                let until = Instant::now() + AFTER_FAILURE.after(self.failures);
+                // While the server answers, a new key need not wait for another key's trouble.
+                let is_over = |state: &State| state.has_new_keys && !self.last_poll_failed;
+                drop(self.shard.wait(self.shard.lock(), until, is_over));
+            }
+        }
+    }
+
+    /// Returns whether the poll was cut short from our side.
+    fn end_hold(&mut self) -> bool {
+        let mut state = self.shard.lock();
+        state.holding = false;
+        let interrupted = std::mem::take(&mut state.interrupted);
+        if interrupted {
+            let before = self.last_abandoned.replace(Instant::now());
+            self.keys_keep_coming = before.is_some_and(|then| then.elapsed() < KEYS_KEEP_COMING);
+        }
+        if interrupted && !state.closed {
+            state.agent = self.shared.transport.new_agent();
+        }
+        interrupted || state.closed
+    }
+
+    /// Waits until there is something to ask. Returns `None` once the shard is closed.
+    fn next_round(&mut self) -> Option<Round> {
+        let shard = self.shard.clone();
+        let mut state = shard.lock();
+        loop {
+            state = self.gather(&shard, state);
+            if state.closed {
+                return None;
+            }
+            state.has_new_keys = false;
+            let now = Instant::now();
+            let returns = state.entries.values().filter_map(|entry| entry.aside_until(now)).min();
+            let until = returns.unwrap_or(now + self.shared.poll_timeout);
+            if let Some(round) = self.plan(&state, now, until - now) {
+                state.holding = round.poll.hold.is_some();
+                return Some(round);
+            }
+            state = shard.wait(state, until, |state| state.has_new_keys);
+        }
+    }
+
+    fn gather<'a>(
+        &mut self,
+        shard: &Shard,
+        mut state: MutexGuard<'a, State>,
+    ) -> MutexGuard<'a, State> {
+        let latest = Instant::now() + LONGEST_GATHERING;
+        self.keys_keep_coming &= state.last_added.elapsed() < KEYS_KEEP_COMING;
+        if self.keys_keep_coming {
+            return shard.wait(state, latest, |_| false);
+        }
+        loop {
+            let until = latest.min(state.last_added + GAP_BETWEEN_KEYS);
+            if state.closed || !state.has_new_keys || until <= Instant::now() {
+                return state;
+            }
+            state = shard.wait(state, until, |_| false);
+        }
+    }
+
+    /// `longest_hold` is the time until a key that was set aside is due again.
+    fn plan(&self, state: &State, now: Instant, longest_hold: Duration) -> Option<Round> {
+        let active = || state.entries.iter().filter(|(_, entry)| entry.aside_until(now).is_none());
+        active().next()?;
+        let unconfirmed: Vec<_> =
+            active().filter(|(_, entry)| entry.unconfirmed).map(|(key, _)| key.clone()).collect();
+        let quick = !unconfirmed.is_empty() || self.last_poll_failed || self.keys_keep_coming;
+
+        // r-nacos holds even a quick poll unless something differs, so the cheapest key is made
+        // to. Failing polls try that now and then, in case the server is no longer a tinacos.
+        let needs_bait = quick && (!self.inline || self.failures % 4 == 3);
+        let cost = |(_, entry): &(&Key, &Entry)| entry.known.config().map(|c| c.stored().len());
+        let bait = needs_bait.then(|| active().min_by_key(cost)).flatten().map(|(key, _)| key);
+        let keys = active().map(|(key, entry)| {
+            (key.clone(), if bait == Some(key) { Some(Md5::UNKNOWN) } else { entry.known.md5() })
+        });
+
+        let hold = longest_hold.clamp(SHORTEST_HOLD, self.shared.poll_timeout);
+        // An open connection costs a tinacos a thread for the whole hold. It is worth that only
+        // if the next poll follows soon. With other servers it carries the get.
+        let keep_alive = quick || self.busy || !self.inline;
+        let (keys, hold) = (keys.collect(), (!quick).then_some(hold));
+        Some(Round {
+            poll: Poll { keys, hold, keep_alive, inline: self.inline },
+            agent: state.agent.clone(),
+            asked: Moment::now(),
+            began: now,
+            unconfirmed,
+            bait: bait.cloned(),
+            fruitful: false.into(),
+        })
+    }
+
+    /// Returns whether the answer named no key but the bait, and that could be read.
+    fn absorb(&self, round: &Round, changes: Changes) -> bool {
+        let Changes { values, fetch, more, .. } = changes;
+        let named: HashSet<_> = values.iter().map(|(key, _)| key).chain(&fetch).cloned().collect();
+        self.with_entries(round, values, |key, entry, value, woken| {
+            self.learn_reported(round, key, entry, value.into(), woken);
+        });
+        if !more {
+            let unchanged = round.unconfirmed.iter().filter(|key| !named.contains(key));
+            self.with_entries(round, unchanged.map(|key| (key, ())), |key, entry, (), woken| {
+                self.learn(round, key, entry, entry.known.confirmed(), woken);
+                entry.clear_trouble();
+            });
+        }
+        self.fetch(round, &fetch) && named.iter().all(|key| round.bait.as_ref() == Some(key))
+    }
+
+    /// Gets each key by itself. Returns whether all could be read.
+    fn fetch(&self, round: &Round, keys: &[Key]) -> bool {
+        let (agent, keys) = {
+            let state = self.shard.lock();
+            let watched = keys.iter().filter(|key| state.entries.contains_key(key));
+            (state.agent.clone(), watched.collect::<HashSet<_>>().into_iter().collect::<Vec<_>>())
+        };
+        let failed = AtomicUsize::new(0);
+        in_parallel(&keys, PARALLEL_GETS, |&key| {
+            if failed.load(Relaxed) >= FAILED_GETS_PER_ROUND {
+                return;
+            }
+            let outcome = self.shared.fetch(&agent, key);
+            failed.fetch_add(outcome.as_ref().is_err_and(Error::is_outage).into(), Relaxed);
+            self.with_entries(
+                round,
+                [(key, outcome)],
+                |key, entry, outcome, woken| match outcome {
+                    Ok(value) => self.learn_reported(round, key, entry, value.into(), woken),
+                    Err(error) if error.is_outage() => {
+                        if entry.fault() {
+                            log::warn!("cannot get {key}, and will keep trying: {error}");
+                        }
+                    }
+                    Err(error) => entry.refuse(&error, woken),
+                },
+            );
+        });
+        failed.into_inner() == 0
+    }
+
+    /// Takes the value of a key that the server reported as changed.
+    fn learn_reported(
+        &self,
+        round: &Round,
+        key: &Key,
+        entry: &mut Entry,
+        known: Known,
+        woken: &mut Woken,
+    ) {
+        if self.learn(round, key, entry, known, woken) || round.bait.as_ref() == Some(key) {
+            entry.clear_trouble();
+        } else if entry.fault() {
+            log::warn!("the server keeps reporting a change to {key}, but there is none");
+        }
+    }
+
+    /// Returns whether the value differs from what was known.
+    fn learn(
+        &self,
+        round: &Round,
+        key: &Key,
+        entry: &mut Entry,
+        known: Known,
+        woken: &mut Woken,
+    ) -> bool {
+        let snapshots = self.shared.snapshots().filter(|_| !entry.relay);
+        let recorded = snapshots.is_none_or(|all| all.record(key, known.config(), round.asked));
+        let was_owed = entry.unconfirmed;
+        let differs = entry.learn(known, woken);
+        // A get saw another value meanwhile. The next poll settles which one the snapshot keeps.
+        entry.unconfirmed = !recorded;
+        round.fruitful.fetch_or(differs || was_owed, Relaxed);
+        differs
+    }
+
+    fn fail(&mut self, round: &Round, error: &Error) {
+        self.last_poll_failed = true;
+        if round.poll.hold.is_some() {
+            return log::debug!("a held poll failed: {error}");
+        }
+        if error.is_outage() {
+            self.shared.transport.note_outage(error, round.began);
+            if !std::mem::replace(&mut self.outage_logged, true) {
+                log::warn!("cannot watch, and will keep trying: {error}");
+            }
+            return;
+        }
+        let sent = round.poll.keys.iter().map(|(key, _)| key);
+        let refused: Vec<_> = match error {
+            Error::Forbidden { refused, .. } if !refused.is_empty() => refused.iter().collect(),
+            _ if error.is_lack_of_permission() => {
+                sent.filter(|key| key.namespace() == round.poll.namespace()).collect()
+            }
+            // Nacos 2 turns down a whole poll for one name that it dislikes. Gets show which.
+            Error::Server { status: 400, .. } if !round.unconfirmed.is_empty() => {
+                self.fetch(round, &round.unconfirmed);
+                return;
+            }
+            _ => sent.collect(),
+        };
+        self.with_entries(
+            round,
+            refused.into_iter().map(|key| (key, ())),
+            |key, entry, (), woken| {
+                let error = match error {
+                    Error::Forbidden { message, .. } => {
+                        &Error::Forbidden { message: message.clone(), refused: vec![key.clone()] }
+                    }
+                    error => error,
+                };
+                // The other keys can go on at once.
+                round.fruitful.fetch_or(entry.aside_until(round.began).is_none(), Relaxed);
+                entry.refuse(error, woken);
+            },
+        );
+    }
+
+    /// Changes the entries that this round speaks for, and then has their listeners called.
+    fn with_entries<K: std::borrow::Borrow<Key>, T>(
+        &self,
+        round: &Round,
+        items: impl IntoIterator<Item = (K, T)>,
+        change: impl Fn(&Key, &mut Entry, T, &mut Woken),
+    ) {
+        let mut woken = Woken::new();
+        let mut state = self.shard.lock();
+        for (key, item) in items {
+            let entry = state.entries.get_mut(key.borrow());
+            if let Some(entry) = entry.filter(|entry| entry.since < round.asked) {
+                change(key.borrow(), entry, item, &mut woken);
+            }
+        }
+        drop(state);
+        self.shared.watches.pool.deliver(woken);
+    }
+}

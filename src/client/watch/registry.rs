@@ -1,0 +1,224 @@
+//! Which shard has which key, and the thread that looks at failover files.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::entry::{Entry, Failover, Known, Woken};
+use super::listener::Listener;
+use super::poller::Poller;
+use super::pool::Pool;
+use super::shard::{SHARD_KEYS, Shard};
+use crate::Key;
+use crate::client::{Error, Shared, Source, spawn};
+use crate::locks::Unpoisoned;
+
+const FAILOVER_CHECK_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(in crate::client) struct Watches {
+    /// Locked before any shard.
+    registry: Mutex<Registry>,
+    emptied: Condvar,
+    pub(super) pool: Arc<Pool>,
+}
+
+#[derive(Default)]
+struct Registry {
+    shards: Vec<Arc<Shard>>,
+    namespaces: BTreeSet<String>,
+    checks_failover: bool,
+}
+
+/// What a new listener has already.
+pub(super) enum Start {
+    Nothing,
+    /// The result of a get.
+    Got(Known),
+    /// The checksum of a relay's own copy.
+    #[cfg(any(feature = "server", feature = "sync"))]
+    Copy(Option<crate::Md5>),
+}
+
+impl Start {
+    fn is_copy(&self) -> bool {
+        !matches!(self, Self::Nothing | Self::Got(_))
+    }
+}
+
+impl Watches {
+    fn registry(&self) -> MutexGuard<'_, Registry> {
+        self.registry.lock().unpoisoned()
+    }
+
+    pub(super) fn remove(&self, key: &Key, listener: &Arc<Listener>) {
+        let mut registry = self.registry();
+        let Some(index) = registry.shard_of(key) else { return };
+        let mut state = registry.shards[index].lock();
+        let Some(entry) = state.entries.get_mut(key) else { return };
+        entry.listeners.retain(|other| !Arc::ptr_eq(other, listener));
+        if entry.listeners.is_empty() {
+            state.entries.remove(key);
+        }
+        let is_empty = state.entries.is_empty();
+        drop(state);
+        if is_empty {
+            registry.shards.remove(index).close();
+            self.emptied.notify_all();
+        }
+    }
+
+    pub fn close(&self) {
+        let shards = std::mem::take(&mut self.registry().shards);
+        self.emptied.notify_all();
+        self.pool.close();
+        let entries: Vec<_> = shards.iter().map(|shard| shard.close()).collect();
+        for entry in entries.iter().flat_map(|entries| entries.values()) {
+            entry.listeners.iter().for_each(|listener| listener.end());
+        }
+    }
+}
+
+impl Registry {
+    fn shard_of(&self, key: &Key) -> Option<usize> {
+        self.shards.iter().position(|shard| shard.lock().entries.contains_key(key))
+    }
+}
+
+impl Shared {
+    /// Returns whether the listener has updates that the caller must have delivered.
+    pub(super) fn add_listener(
+        self: &Arc<Self>,
+        key: &Key,
+        listener: &Arc<Listener>,
+        start: Start,
+    ) -> Result<bool, Error> {
+        let mut registry = self.watches.registry();
+        let index = registry.shard_of(key);
+        let shard = match index {
+            Some(index) => registry.shards[index].clone(),
+            None => self.shard_with_room(&mut registry, key)?,
+        };
+        let fresh = index.is_none().then(|| self.new_entry(key, &start));
+        let mut state = shard.lock();
+        state.entries.extend(fresh.map(|entry| (key.clone(), entry)));
+        let Some(entry) = state.entries.get_mut(key) else { return Ok(false) };
+        entry.listeners.push(listener.clone());
+
+        let is_in_doubt = index.is_some()
+            && match &start {
+                Start::Got(value) if !entry.relay => !entry.agrees_with(value),
+                _ => entry.relay,
+            };
+        let mut claimed = false;
+        if is_in_doubt {
+            entry.doubt();
+            entry.relay &= start.is_copy();
+        }
+        if !is_in_doubt || entry.failover.is_some() {
+            entry.greeting().for_each(|update| claimed |= listener.post(update));
+        }
+        if is_in_doubt || index.is_none() {
+            shard.stir(&mut state);
+        }
+        Ok(claimed)
+    }
+
+    fn new_entry(&self, key: &Key, start: &Start) -> Entry {
+        let is_failover = |known: &Known| {
+            known.config().is_some_and(|config| config.source() == Source::Failover)
+        };
+        let known = match start {
+            #[cfg(any(feature = "server", feature = "sync"))]
+            Start::Copy(md5) => md5.map_or(Known::Nothing, Known::Checksum),
+            Start::Got(known) if !is_failover(known) => known.clone(),
+            _ => self.snapshot(key).map_or(Known::Nothing, Known::Value),
+        };
+        Entry::new(known, start.is_copy(), self.read_failover(key))
+    }
+
+    fn read_failover(&self, key: &Key) -> Failover {
+        self.failover(key).transpose().map(Box::new)
+    }
+
+    fn shard_with_room(
+        self: &Arc<Self>,
+        registry: &mut Registry,
+        key: &Key,
+    ) -> Result<Arc<Shard>, Error> {
+        if self.cache.is_some() && !registry.checks_failover {
+            let shared = self.clone();
+            spawn("files", move || shared.check_failover_files())?;
+            registry.checks_failover = true;
+        }
+        if !registry.namespaces.contains(key.namespace()) {
+            registry.namespaces.insert(key.namespace().into());
+        }
+        let has_room = |shard: &&Arc<Shard>| shard.lock().entries.len() < SHARD_KEYS;
+        if let Some(shard) = registry.shards.iter().find(has_room) {
+            return Ok(shard.clone());
+        }
+        let shard = Arc::new(Shard::new(self.transport.new_agent()));
+        let poller = Poller::new(self.clone(), shard.clone());
+        spawn("poll", move || poller.run())?;
+        registry.shards.push(shard.clone());
+        Ok(shard)
+    }
+
+    /// Runs for as long as any key is watched.
+    fn check_failover_files(&self) {
+        let Some(cache) = &self.cache else { return };
+        let mut earlier = [0; 2];
+        loop {
+            let (registry, has_keys) =
+                (self.watches.registry(), |all: &mut Registry| !all.shards.is_empty());
+            let waited =
+                self.watches.emptied.wait_timeout_while(registry, FAILOVER_CHECK_EVERY, has_keys);
+            let mut registry = waited.unpoisoned().0;
+            if registry.shards.is_empty() {
+                registry.checks_failover = false;
+                registry.namespaces.clear();
+                return;
+            }
+            let shards = registry.shards.clone();
+            let namespaces: Vec<_> = registry.namespaces.iter().cloned().collect();
+            drop(registry);
+
+            // A change is looked into twice, for the sake of keys that were being added meanwhile.
+            let fingerprint = cache.failover_fingerprint(&namespaces);
+            let has_changed = earlier != [fingerprint; 2];
+            earlier = [earlier[1], fingerprint];
+            for shard in shards {
+                self.reread_failover_files(&shard, |entry| match fingerprint {
+                    0 => entry.failover.is_some(),
+                    _ => has_changed,
+                });
+            }
+        }
+    }
+
+    fn reread_failover_files(&self, shard: &Shard, is_due: impl Fn(&Entry) -> bool) {
+        let due: Vec<_> = {
+            let state = shard.lock();
+            state
+                .entries
+                .iter()
+                .filter(|(_, entry)| is_due(entry))
+                .map(|(key, _)| key.clone())
+                .collect()
+        };
+        let mut woken = Woken::new();
+        for key in due {
+            let failover = self.read_failover(&key);
+            let mut state = shard.lock();
+            if state
+                .entries
+                .get_mut(&key)
+                .is_some_and(|entry| entry.set_failover(failover, &mut woken))
+            {
+                shard.stir(&mut state);
+            }
+        }
+        self.watches.pool.deliver(woken);
+    }
+}
