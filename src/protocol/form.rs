@@ -21,14 +21,20 @@ impl Params {
             if pair.is_empty() {
                 continue;
             }
-            if self.0.len() == MAX_PARAMS {
-                return Err(Invalid::Malformed(format!("too many parameters, over {MAX_PARAMS}")));
-            }
             let (name, value) = pair.split_at(memchr::memchr(b'=', pair).unwrap_or(pair.len()));
             let name = decode("a parameter's name", name)?;
             let value = decode(&name, value.get(1..).unwrap_or_default())?;
-            self.0.push((name, value));
+            self.push(name, value)?;
         }
+        Ok(())
+    }
+
+    /// Adds a pair that is already decoded.
+    pub fn push(&mut self, name: String, value: String) -> Result<(), Invalid> {
+        if self.0.len() == MAX_PARAMS {
+            return Err(Invalid::Malformed(format!("too many parameters, over {MAX_PARAMS}")));
+        }
+        self.0.push((name, value));
         Ok(())
     }
 

@@ -1,0 +1,20 @@
+//! Copies of a whole store.
+
+use std::path::Path;
+
+use super::data_dir::{DataDir, STORE_FILE};
+use super::error::Result;
+use super::store::Sqlite;
+
+/// Copies the store in `data_dir`, with its history and users, to the new private file `to`.
+///
+/// A server may be running on it: the copy holds every write acknowledged before the call.
+pub fn backup(data_dir: &Path, to: &Path) -> Result<()> {
+    Sqlite::copy(&data_dir.join(STORE_FILE), to)
+}
+
+/// Checks a [`backup`] and makes it the store of `data_dir`, which must not have one.
+pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
+    let folder = DataDir::lock(data_dir)?;
+    Sqlite::copy(from, &folder.path.join(STORE_FILE))
+}

@@ -1,0 +1,242 @@
+//! What is served now, and the one path that every change takes.
+
+mod cache;
+mod directory;
+pub(crate) mod edits;
+mod index;
+mod serving;
+mod writer;
+
+use std::ops::Bound;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::Sender;
+
+use self::cache::Cache;
+pub(crate) use self::directory::{Directory, NamespaceRecord, Role, Secret, User};
+use self::edits::Draft;
+use self::index::Index;
+pub(crate) use self::index::{Audience, Entry};
+pub(crate) use self::serving::Chosen;
+use self::writer::Job;
+use super::error::{Error, Result};
+use super::metrics::Metrics;
+use super::store::{Change, Outcome, Store};
+use super::threads;
+use crate::{archive, format};
+use crate::locks::Unpoisoned;
+use crate::protocol::{ConfigType, Key, Publish};
+
+/// Keys that a scan visits before it lets a writer in.
+const SCAN_STEP: usize = 512;
+
+/// What the dispatcher is told, after the catalog has changed.
+pub(crate) enum Event {
+    Changed(Vec<Key>),
+    /// Somebody's rights may have ended.
+    Accounts,
+    /// Changes that could not be served for a while can be now.
+    Recovered,
+    Stop,
+}
+
+pub(crate) struct Settings {
+    pub cache_bytes: usize,
+    /// Whether content must parse as its type.
+    pub validate: bool,
+    /// Whether keys that the store lacks may exist elsewhere, as they do for a mirror.
+    pub partial: bool,
+}
+
+pub(crate) struct Catalog {
+    pub store: Store,
+    pub metrics: Metrics,
+    index: RwLock<Index>,
+    cache: RwLock<Cache>,
+    directory: RwLock<Directory>,
+    /// Set after the index has changed, and before the dispatcher is told.
+    revision: AtomicU64,
+    problem: Mutex<Option<String>>,
+    cut_off: AtomicBool,
+    validate: bool,
+    partial: bool,
+    jobs: Sender<Job>,
+    events: Sender<Event>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Catalog {
+    /// Reads every key's md5 and starts the writer, which runs until [`stop`](Self::stop).
+    pub fn start(store: Store, settings: Settings, events: Sender<Event>) -> Result<Arc<Self>> {
+        let (jobs, queue) = crossbeam_channel::unbounded();
+        let catalog = Arc::new(Self {
+            store,
+            metrics: Metrics::default(),
+            index: RwLock::default(),
+            cache: RwLock::new(Cache::new(settings.cache_bytes)),
+            directory: RwLock::default(),
+            revision: AtomicU64::new(0),
+            problem: Mutex::default(),
+            cut_off: AtomicBool::new(false),
+            validate: settings.validate,
+            partial: settings.partial,
+            jobs,
+            events,
+            writer: Mutex::default(),
+        });
+        let mut loaded = Ok(());
+        let mut index = catalog.index.write().unpoisoned();
+        let revision = catalog.store.changes_since(0, &mut |change| {
+            if loaded.is_ok() {
+                loaded = catalog.apply(&mut index, change);
+            }
+        })?;
+        drop(index);
+        loaded?;
+        catalog.revision.store(revision, SeqCst);
+        let shared = catalog.clone();
+        let writer = threads::spawn("writer", move || shared.run_writer(&queue))?;
+        *catalog.writer.lock().unpoisoned() = Some(writer);
+        Ok(catalog)
+    }
+
+    /// Commits what is waiting, and closes the store.
+    pub fn stop(&self) {
+        let _ = self.jobs.send(Job::Stop);
+        if let Some(writer) = self.writer.lock().unpoisoned().take() {
+            let _ = writer.join();
+        }
+        self.store.close();
+        let _ = self.events.send(Event::Stop);
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision.load(SeqCst)
+    }
+
+    pub fn index(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.read().unpoisoned()
+    }
+
+    pub fn directory(&self) -> RwLockReadGuard<'_, Directory> {
+        self.directory.read().unpoisoned()
+    }
+
+    /// Why the last use of the store failed, if it did.
+    pub fn problem(&self) -> Option<String> {
+        self.problem.lock().unpoisoned().clone()
+    }
+
+    /// Whether other nodes may have written what this one cannot read now.
+    pub fn is_cut_off(&self) -> bool {
+        self.cut_off.load(SeqCst)
+    }
+
+    /// Checks and hashes a publish on the caller's thread, to keep that off the writer.
+    pub fn draft(&self, key: Key, publish: Publish) -> Result<Draft> {
+        publish.check()?;
+        let is_encrypted = publish.metadata.encrypted_data_key.as_ref().is_some_and(|key| !key.is_empty());
+        if self.validate && !is_encrypted {
+            let stored = || self.index().get(&key)?.live()?.config_type;
+            // The Java SDK says `text` unless it is told otherwise, so that does not excuse `a.json`.
+            let declared = publish.metadata.config_type.or_else(stored).filter(|&t| t != ConfigType::Text);
+            let config_type = declared.or_else(|| ConfigType::from_extension(key.data_id()));
+            format::check(config_type.unwrap_or_default(), &publish.content)
+                .map_err(|error| Error::Syntax(key.clone(), error))?;
+        }
+        Ok(Draft::new(key, publish))
+    }
+
+    /// Drafts an archive's configs. A refusal names the one that it is about.
+    pub fn drafts(&self, namespace: &str, entries: Vec<archive::Entry>) -> Result<Vec<Draft>> {
+        let draft = |archive::Entry { group, data_id, content, metadata }| {
+            let key = Key::new(namespace, &group, &data_id)?;
+            self.draft(key, Publish::new(content).metadata(metadata)).map_err(|error| match error {
+                Error::Invalid(invalid) => Error::malformed(format_args!("{group}/{data_id}: {invalid}")),
+                other => other,
+            })
+        };
+        entries.into_iter().map(draft).collect()
+    }
+
+    pub fn validates(&self) -> bool {
+        self.validate
+    }
+
+    /// Visits the keys of one namespace, or of all, in order, without holding up gets or writes.
+    pub fn scan(&self, namespace: Option<&str>, mut visit: impl FnMut(&Key, &Entry)) {
+        let mut from = Bound::Included(Key::unchecked(namespace.unwrap_or_default(), "", ""));
+        loop {
+            let index = self.index();
+            let ahead = index.order.range((from, Bound::Unbounded));
+            let inside = ahead.take_while(|key| namespace.is_none_or(|id| key.namespace() == id));
+            let mut last = None;
+            for key in inside.take(SCAN_STEP) {
+                index.get(key).into_iter().for_each(|entry| visit(key, entry));
+                last = Some(key);
+            }
+            let Some(last) = last else { return };
+            from = Bound::Excluded(last.clone());
+        }
+    }
+
+    /// Serves what a transaction has committed, all at one moment, and tells the dispatcher.
+    fn follow(&self, outcome: Outcome) -> Result<()> {
+        let (mut keys, mut accounts) = (Vec::new(), false);
+        let mut index = self.index.write().unpoisoned();
+        for change in outcome.changes {
+            match &change {
+                Change::Config { key, .. } => keys.push(key.clone()),
+                Change::Record { .. } => accounts = true,
+                Change::Forgotten(_) => {}
+            }
+            self.apply(&mut index, change)?;
+        }
+        self.revision.store(outcome.revision, SeqCst);
+        drop(index);
+        let events = [accounts.then_some(Event::Accounts), (!keys.is_empty()).then_some(Event::Changed(keys))];
+        for event in events.into_iter().flatten() {
+            // Without a dispatcher there is nobody to wake.
+            let _ = self.events.send(event);
+        }
+        outcome.journal.iter().for_each(|line| log::info!("{line}"));
+        Ok(())
+    }
+
+    fn apply(&self, index: &mut Index, change: Change) -> Result<()> {
+        let (replaced, fresh) = match change {
+            Change::Config { key, variant, head, content } => {
+                let fresh = content.map(|content| (head.revision, content));
+                (index.set(key, variant, head), fresh)
+            }
+            Change::Forgotten(key) => (index.forget(&key), None),
+            Change::Record { kind, name, value } => {
+                return self.directory.write().unpoisoned().apply(&kind, &name, &value);
+            }
+        };
+        let mut cache = self.cache.write().unpoisoned();
+        if let Some(replaced) = replaced {
+            cache.remove(replaced.revision);
+        }
+        if let Some((revision, content)) = fresh {
+            cache.insert(revision, content);
+        }
+        Ok(())
+    }
+
+    fn set_problem(&self, error: Option<&Error>) {
+        let now = error.map(Error::to_string);
+        let before = std::mem::replace(&mut *self.problem.lock().unpoisoned(), now.clone());
+        self.cut_off.store(now.is_some() && self.store.is_shared(), SeqCst);
+        match (before, now) {
+            (None, Some(problem)) => log::error!("{problem}"),
+            (Some(_), None) => {
+                log::info!("the store works again");
+                let _ = self.events.send(Event::Recovered);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What a client is served, and whether what it has is still that.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::index::{Audience, Index};
+use super::{Catalog, writer};
+use crate::locks::Unpoisoned;
+use crate::protocol::listen::Watch;
+use crate::protocol::{ConfigType, Key, Md5, Variant};
+use crate::server::error::{Error, Result};
+use crate::server::store::Head;
+
+/// Content up to this size is read from a local store without leaving the HTTP worker.
+const QUICK_READ_BYTES: u32 = 128 << 10;
+
+/// The variant that one audience gets.
+pub(crate) struct Chosen {
+    pub variant: Variant,
+    pub head: Head,
+    pub md5: Md5,
+    pub config_type: ConfigType,
+}
+
+/// A chosen variant with its content; `None` if the config is absent.
+pub(crate) type Served = Option<(Chosen, Arc<str>)>;
+
+impl Catalog {
+    /// `Ok(None)` only if the config is known to be absent: that answer erases clients' snapshots.
+    pub fn choose(&self, key: &Key, audience: &Audience) -> Result<Option<Chosen>> {
+        let index = self.index();
+        let chosen = index.get(key).and_then(|entry| {
+            let (variant, head) = entry.choose(audience)?;
+            let config_type = entry.config_type(head);
+            Some(Chosen { variant: variant.clone(), head: head.clone(), md5: head.md5?, config_type })
+        });
+        if chosen.is_none() && !self.knows_absent(&index, key) {
+            let source = if self.partial { "upstream server" } else { "database" };
+            return Err(Error::Unavailable(format!("the {source} cannot be asked for {key} now")));
+        }
+        Ok(chosen)
+    }
+
+    fn knows_absent(&self, index: &Index, key: &Key) -> bool {
+        if self.partial { index.get(key).is_some() } else { !self.is_cut_off() }
+    }
+
+    /// Like [`serve`](Self::serve), but gives `None` where that might have to wait.
+    pub fn serve_quickly(&self, key: &Key, audience: &Audience) -> Option<Served> {
+        let Some(chosen) = self.choose(key, audience).ok()? else { return Some(None) };
+        let is_quick = self.store.reads_quickly() && chosen.head.size <= QUICK_READ_BYTES;
+        let content = match self.cached(&chosen.head) {
+            None if is_quick => self.load(&chosen).ok()??,
+            cached => cached?,
+        };
+        Some(Some((chosen, content)))
+    }
+
+    pub fn serve(&self, key: &Key, audience: &Audience) -> Result<Served> {
+        for _ in 0..8 {
+            let Some(chosen) = self.choose(key, audience)? else { return Ok(None) };
+            match self.cached(&chosen.head).map_or_else(|| self.load(&chosen), |hit| Ok(Some(hit)))? {
+                Some(content) => return Ok(Some((chosen, content))),
+                // Newer writes have pushed it out of the history, and will be served in a moment.
+                None => writer::wait(|done| self.catch_up(done))?,
+            }
+        }
+        Err(Error::Unavailable(format!("{key} is changing faster than it can be read")))
+    }
+
+    fn cached(&self, head: &Head) -> Option<Arc<str>> {
+        self.cache.read().unpoisoned().get(head.revision)
+    }
+
+    fn load(&self, chosen: &Chosen) -> Result<Option<Arc<str>>> {
+        if self.is_cut_off() {
+            return Err(Error::Unavailable("the database is out of reach".into()));
+        }
+        let revision = chosen.head.revision;
+        let content = self.store.content(revision, chosen.md5)?;
+        Ok(content.map(|content| self.cache.write().unpoisoned().insert(revision, content)))
+    }
+
+    /// Which of the `candidates` among `watches` have another md5 than the client would be served.
+    ///
+    /// A change that a get could not deliver now is left out, or SDKs would spin on it.
+    pub fn stale(
+        &self,
+        watches: &[Watch],
+        audience: &Audience,
+        candidates: impl IntoIterator<Item = usize>,
+    ) -> Vec<usize> {
+        let index = self.index();
+        let is_stale = |&place: &usize| {
+            let Watch { key, md5, .. } = &watches[place];
+            match index.get(key).and_then(|entry| entry.choose(audience)) {
+                Some((_, head)) => head.md5 != *md5 && (!self.is_cut_off() || self.cached(head).is_some()),
+                None => md5.is_some() && self.knows_absent(&index, key),
+            }
+        };
+        candidates.into_iter().filter(is_stale).collect()
+    }
+
+    /// Like [`stale`](Self::stale) for a new poll, in which the last md5 of a repeated key counts.
+    pub fn stale_in_new_poll(&self, watches: &mut Vec<Watch>, audience: &Audience) -> Vec<usize> {
+        let stale = self.stale(watches, audience, 0..watches.len());
+        // Repeats that all match change nothing, so the usual poll is spared the search for them.
+        if stale.is_empty() || watches.len() == 1 {
+            return stale;
+        }
+        let mut seen = HashSet::with_capacity(watches.len());
+        let mut is_last: Vec<bool> =
+            watches.iter().rev().map(|watch| seen.insert((&watch.key, &watch.spelling))).collect();
+        if seen.len() == watches.len() {
+            return stale;
+        }
+        watches.retain(|_| is_last.pop().unwrap_or(true));
+        self.stale(watches, audience, 0..watches.len())
+    }
+}

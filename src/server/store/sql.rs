@@ -1,0 +1,79 @@
+//! The little that a database must provide. Every column is a whole number or text, never NULL.
+
+use crate::server::error::Result;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Int(u64),
+    Text(&'a str),
+}
+
+pub(crate) trait Row {
+    fn int(&self, column: usize) -> Result<u64>;
+    fn text(&self, column: usize) -> Result<&str>;
+}
+
+pub(crate) type EachRow<'a> = &'a mut dyn FnMut(&dyn Row) -> Result<()>;
+
+pub(crate) trait Connection: Send {
+    /// Runs one statement, with a `?` for each value, and visits the rows that it returns.
+    fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<()>;
+}
+
+impl dyn Connection + '_ {
+    pub fn execute(&mut self, sql: &str, values: &[Value]) -> Result<()> {
+        self.query(sql, values, &mut |_| Ok(()))
+    }
+
+    pub fn all<T>(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        read: impl Fn(&dyn Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.query(sql, values, &mut |row| read(row).map(|row| rows.push(row)))?;
+        Ok(rows)
+    }
+
+    /// For a statement that returns one row at most.
+    pub fn one<T>(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        read: impl Fn(&dyn Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, values, read)?.pop())
+    }
+}
+
+/// Where the databases' SQL differs.
+pub(crate) struct Dialect {
+    /// Begins a transaction that writes.
+    pub begin_write: &'static str,
+    /// Begins a transaction whose reads see one moment.
+    pub begin_read: &'static str,
+    /// Reads `meta.revision`, and makes every other writer wait until the transaction ends.
+    pub lock_revision: &'static str,
+    /// Returns the bytes that the store takes.
+    pub size: &'static str,
+    /// What stands for each `{placeholder}` of the schema.
+    pub schema_words: &'static [(&'static str, &'static str)],
+}
+
+pub(crate) trait Driver: Send + Sync {
+    fn connect(&self) -> Result<Box<dyn Connection>>;
+    fn dialect(&self) -> &'static Dialect;
+    fn sharing(&self) -> Sharing;
+}
+
+/// Who else can reach the database.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// Nobody: it lives in its one connection.
+    Connection,
+    /// Other connections of this server.
+    Process,
+    /// Other servers, over a network.
+    Cluster,
+}
