@@ -5,6 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+/// No config can be named with a `~`, so a leftover is never taken for one.
+pub(crate) const STAGED_PREFIX: &str = ".tinacos~";
+
 /// Creates `path` and its missing parents, for this user alone.
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
@@ -31,8 +34,7 @@ pub(crate) struct Staged {
 
 impl Staged {
     pub fn beside(target: &Path, content: &[u8]) -> io::Result<Self> {
-        // No config can be named with a `~`, so a leftover is never taken for one.
-        let path = target.with_file_name(format!(".tinacos~{:016x}", fastrand::u64(..)));
+        let path = target.with_file_name(format!("{STAGED_PREFIX}{:016x}", fastrand::u64(..)));
         let file = private_file().create_new(true).open(&path)?;
         let mut staged = Self { file, path, target: target.to_owned() };
         staged.file.write_all(content)?;

@@ -95,7 +95,9 @@ fn address(text: &str) -> std::result::Result<SocketAddr, String> {
 /// Such as `90s` or `5h`; a bare number is seconds.
 fn duration(text: &str) -> std::result::Result<Duration, String> {
     let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    time.ok().filter(|time| time.as_secs() > 0).ok_or_else(|| "use a time of 1s or more, such as 90s or 5h".into())
+    time.ok()
+        .filter(|time| time.as_secs() > 0)
+        .ok_or_else(|| "use a time of 1s or more, such as 90s or 5h".into())
 }
 
 impl Command {
@@ -138,7 +140,11 @@ fn secret(variable: &str) -> Option<String> {
     std::env::var(variable).ok().filter(|value| !value.is_empty())
 }
 
-fn given<T>(builder: Builder, value: Option<T>, set: impl FnOnce(Builder, T) -> Builder) -> Builder {
+fn given<T>(
+    builder: Builder,
+    value: Option<T>,
+    set: impl FnOnce(Builder, T) -> Builder,
+) -> Builder {
     match value {
         Some(value) => set(builder, value),
         None => builder,
@@ -156,7 +162,11 @@ impl Serve {
         builder = given(builder, self.token_ttl, Builder::token_ttl);
         builder = given(builder, self.seed.clone(), Builder::seed);
         builder = given(builder, self.history, Builder::history);
-        builder = given(builder, self.cache_mib.map(|mib| mib.saturating_mul(1 << 20)), Builder::cache_bytes);
+        builder = given(
+            builder,
+            self.cache_mib.map(|mib| mib.saturating_mul(1 << 20)),
+            Builder::cache_bytes,
+        );
         builder = given(builder, self.fixed_polling, Builder::fixed_polling);
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             builder = builder.tls(read(certificate)?, read(key)?);

@@ -136,14 +136,21 @@ impl Builder {
     pub fn start(self) -> Result<Server> {
         let (storage, events) = self.open()?;
         let catalog = &storage.catalog;
-        let listener = http::Bound::bind(self.listen).map_err(Error::io(format!("listen on {}", self.listen)))?;
+        let listener = http::Bound::bind(self.listen)
+            .map_err(Error::io(format!("listen on {}", self.listen)))?;
         let address = listener.address();
-        let (auth, admin_password_file) = if self.auth.unwrap_or(!address.ip().to_canonical().is_loopback()) {
-            let file = auth::ensure_admin(catalog, self.admin_password.as_deref(), storage.folder(), false)?;
-            (Some(Auth::new(catalog.clone(), self.token_ttl)?), file)
-        } else {
-            (None, None)
-        };
+        let (auth, admin_password_file) =
+            if self.auth.unwrap_or(!address.ip().to_canonical().is_loopback()) {
+                let file = auth::ensure_admin(
+                    catalog,
+                    self.admin_password.as_deref(),
+                    storage.folder(),
+                    false,
+                )?;
+                (Some(Auth::new(catalog.clone(), self.token_ttl)?), file)
+            } else {
+                (None, None)
+            };
         if let Some(folder) = &self.seed {
             seed(catalog, folder)?;
         }
@@ -156,9 +163,11 @@ impl Builder {
         };
         let holds = Holds::start(catalog.clone(), events)?;
         // From here on, dropping the server stops whatever has started.
-        let mut server = Server { address, has_auth, admin_password_file, holds, http: None, storage };
+        let mut server =
+            Server { address, has_auth, admin_password_file, holds, http: None, storage };
         let api = Api::start(server.storage.catalog.clone(), server.holds.clone(), auth, settings)?;
-        server.http = Some(listener.serve(Arc::new(api), self.tls).map_err(Error::io("start serving"))?);
+        server.http =
+            Some(listener.serve(Arc::new(api), self.tls).map_err(Error::io("start serving"))?);
         Ok(server)
     }
 
@@ -179,7 +188,11 @@ impl Builder {
             Some(folder) => Box::new(Sqlite::open(&folder.path.join(STORE_FILE))?),
             None => Box::new(Sqlite::Memory),
         };
-        let settings = catalog::Settings { cache_bytes: self.cache_bytes, validate: self.validate, partial: false };
+        let settings = catalog::Settings {
+            cache_bytes: self.cache_bytes,
+            validate: self.validate,
+            partial: false,
+        };
         let (changes, events) = crossbeam_channel::unbounded();
         let catalog = Catalog::start(Store::open(driver, self.history.into())?, settings, changes)?;
         Ok((Storage { catalog, folder }, events))
@@ -189,8 +202,11 @@ impl Builder {
 fn seed(catalog: &Catalog, folder: &Path) -> Result<()> {
     let entries = match archive::read_folder(folder) {
         Err(archive::Error::Empty) => return Ok(()),
-        read => read.map_err(|cause| Error::Settings(format!("cannot seed from {}: {cause}", folder.display())))?,
+        read => read.map_err(|cause| {
+            Error::Settings(format!("cannot seed from {}: {cause}", folder.display()))
+        })?,
     };
-    let (drafts, actor) = (catalog.drafts("", entries)?, Actor { author: "seed".into(), ..Actor::default() });
+    let (drafts, actor) =
+        (catalog.drafts("", entries)?, Actor { author: "seed".into(), ..Actor::default() });
     catalog.commit(move |tx| Plan::new(tx, drafts, Policy::Skip)?.apply(tx, &actor).map(drop))
 }

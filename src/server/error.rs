@@ -64,7 +64,9 @@ impl fmt::Display for Error {
             | Self::Forbidden(cause)
             | Self::Unavailable(cause)
             | Self::Settings(cause) => f.write_str(cause),
-            Self::Throttled => f.write_str("too many failed logins from this address; wait a minute"),
+            Self::Throttled => {
+                f.write_str("too many failed logins from this address; wait a minute")
+            }
             Self::Store(cause) => write!(f, "the store failed: {cause}"),
             Self::Damaged(cause) => write!(f, "the store is damaged ({cause}); restore a backup"),
             Self::NewerFormat(format) => {

@@ -96,7 +96,9 @@ impl Server {
     /// Removes a config with its beta and its tags. Returns whether there was one.
     pub fn remove(&self, key: &Key) -> Result<bool, Error> {
         let key = key.clone();
-        self.storage.catalog.commit(move |tx| edits::remove(tx, &key, &Variant::Base, &Actor::default()))
+        self.storage
+            .catalog
+            .commit(move |tx| edits::remove(tx, &key, &Variant::Base, &Actor::default()))
     }
 }
 

@@ -10,7 +10,10 @@ use super::error::{Error, Result};
 const QUEUE: usize = 10_000;
 
 pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
-    thread::Builder::new().name(format!("tinacos-{name}")).spawn(run).map_err(Error::io("start a thread"))
+    thread::Builder::new()
+        .name(format!("tinacos-{name}"))
+        .spawn(run)
+        .map_err(Error::io("start a thread"))
 }
 
 /// Runs `work` so that a panic in it costs nothing else.

@@ -26,7 +26,10 @@ pub(super) fn me(call: &mut Call) -> Result<Step> {
     Ok(replies::json(&call.caller.account()).into())
 }
 
-fn edit(reply: Reply, change: impl FnOnce(&mut Accounts) -> Result<()> + Send + 'static) -> Result<Step> {
+fn edit(
+    reply: Reply,
+    change: impl FnOnce(&mut Accounts) -> Result<()> + Send + 'static,
+) -> Result<Step> {
     Ok(Step::commit(|tx, actor| change(&mut Accounts { tx, actor }).map(|()| reply)))
 }
 
@@ -39,9 +42,11 @@ fn owned(call: &Call, name: &str) -> Result<String> {
 }
 
 pub(super) fn users(call: &mut Call) -> Result<Step> {
-    let (directory, part) = (call.api.catalog.directory(), call.params.get("q").unwrap_or_default());
+    let (directory, part) =
+        (call.api.catalog.directory(), call.params.get("q").unwrap_or_default());
     let names = directory.users.keys().filter(|name| name.contains(part));
-    let accounts = names.filter_map(|name| Caller::named(&directory, name)).map(|user| user.account());
+    let accounts =
+        names.filter_map(|name| Caller::named(&directory, name)).map(|user| user.account());
     Ok(replies::json(&call.page(accounts)?).into())
 }
 
@@ -60,8 +65,12 @@ pub(super) fn nacos_users(call: &mut Call) -> Result<Step> {
 }
 
 pub(super) fn user_names(call: &mut Call) -> Result<Step> {
-    let (directory, part) = (call.api.catalog.directory(), call.params.get("username").unwrap_or_default());
-    Ok(replies::json(&directory.users.keys().filter(|name| name.contains(part)).collect::<Vec<_>>()).into())
+    let (directory, part) =
+        (call.api.catalog.directory(), call.params.get("username").unwrap_or_default());
+    Ok(replies::json(
+        &directory.users.keys().filter(|name| name.contains(part)).collect::<Vec<_>>(),
+    )
+    .into())
 }
 
 pub(super) fn nacos_create_user(call: &mut Call) -> Result<Step> {
@@ -86,13 +95,19 @@ pub(super) fn delete_user(call: &mut Call) -> Result<Step> {
 pub(super) fn roles(call: &mut Call) -> Result<Step> {
     let (directory, only) = (call.api.catalog.directory(), call.params.get("username"));
     let users = directory.users.iter().filter(|(name, _)| only.is_none_or(|only| only == &***name));
-    let pairs = users.flat_map(|(name, user)| user.roles.iter().map(move |role| json!({ "role": role, "username": name })));
+    let pairs = users.flat_map(|(name, user)| {
+        user.roles.iter().map(move |role| json!({ "role": role, "username": name }))
+    });
     Ok(replies::json(&call.page(pairs)?).into())
 }
 
 pub(super) fn role_names(call: &mut Call) -> Result<Step> {
-    let (directory, part) = (call.api.catalog.directory(), call.params.get("role").unwrap_or_default());
-    Ok(replies::json(&directory.roles.keys().filter(|name| name.contains(part)).collect::<Vec<_>>()).into())
+    let (directory, part) =
+        (call.api.catalog.directory(), call.params.get("role").unwrap_or_default());
+    Ok(replies::json(
+        &directory.roles.keys().filter(|name| name.contains(part)).collect::<Vec<_>>(),
+    )
+    .into())
 }
 
 pub(super) fn add_role(call: &mut Call) -> Result<Step> {
@@ -118,7 +133,8 @@ pub(super) fn permissions(call: &mut Call) -> Result<Step> {
 
 pub(super) fn set_permission(call: &mut Call) -> Result<Step> {
     let (role, granted) = (owned(call, "role")?, call.route.method == "POST");
-    let permission = Permission { resource: owned(call, "resource")?, action: owned(call, "action")? };
+    let permission =
+        Permission { resource: owned(call, "resource")?, action: owned(call, "action")? };
     let reply = done(if granted { "add permission ok!" } else { "delete permission ok!" });
     edit(reply, move |accounts| accounts.set_permission(&role, permission, granted))
 }

@@ -53,7 +53,12 @@ fn admit(call: Call) {
         Ok(Ok(caller)) => authorise(call, caller),
         Ok(Err(attempt)) => call.catch_up(|call| {
             call.move_to(Lane::Hashing, |call| {
-                match call.api.auth.as_ref().map_or_else(|| Err(unknown_user()), |auth| auth.judge(attempt)) {
+                match call
+                    .api
+                    .auth
+                    .as_ref()
+                    .map_or_else(|| Err(unknown_user()), |auth| auth.judge(attempt))
+                {
                     Ok(caller) => call.move_to(Lane::Waiting, |call| authorise(call, caller)),
                     Err(error) => call.finish(Err(error)),
                 }

@@ -36,7 +36,9 @@ impl From<Reply> for Step {
 }
 
 impl Step {
-    pub fn commit(edit: impl FnOnce(&mut Transaction, &Actor) -> Result<Reply> + Send + 'static) -> Self {
+    pub fn commit(
+        edit: impl FnOnce(&mut Transaction, &Actor) -> Result<Reply> + Send + 'static,
+    ) -> Self {
         Self::Commit(Box::new(edit))
     }
 }
@@ -120,7 +122,13 @@ impl Call {
         let reply = reply.unwrap_or_else(|error| replies::failure(&self.api, self.route, &error));
         self.api.catalog.metrics.answered(self.route.kind(), reply.status, self.started.elapsed());
         if self.route.kind() == Kind::Other || reply.status >= 400 {
-            log::debug!("{} {} from {}: {}", self.route.method, self.route.path, self.client, reply.status);
+            log::debug!(
+                "{} {} from {}: {}",
+                self.route.method,
+                self.route.path,
+                self.client,
+                reply.status
+            );
         }
         let reply = self.api.with_revision(reply);
         self.request.reply(reply);
@@ -128,7 +136,9 @@ impl Call {
 
     fn actor(&self) -> Actor {
         // Without access control nobody vouches for a name, but it still helps to have one.
-        let claimed = || ["src_user", "srcUser", "username"].into_iter().find_map(|name| self.params.get(name));
+        let claimed = || {
+            ["src_user", "srcUser", "username"].into_iter().find_map(|name| self.params.get(name))
+        };
         let author = self.caller.name().or_else(claimed).unwrap_or_default();
         let author = author.chars().filter(|c| !c.is_control()).take(64).collect();
         Actor { author, source: self.client.to_string() }
@@ -186,7 +196,10 @@ impl Call {
 }
 
 pub(super) fn number(name: &str, text: &str) -> Result<u64> {
-    Ok(text.trim().parse().map_err(|_| Invalid::value(name, text, "use a whole number, 0 or more"))?)
+    Ok(text
+        .trim()
+        .parse()
+        .map_err(|_| Invalid::value(name, text, "use a whole number, 0 or more"))?)
 }
 
 impl Api {
@@ -205,6 +218,7 @@ impl Api {
             let (identity, revision) = request.header(wire::REVISION)?.split_once(':')?;
             (identity.parse() == Ok(self.catalog.store.identity)).then(|| revision.parse().ok())?
         };
-        self.catalog.store.is_shared() && seen().is_some_and(|seen: u64| seen > self.catalog.revision())
+        self.catalog.store.is_shared()
+            && seen().is_some_and(|seen: u64| seen > self.catalog.revision())
     }
 }

@@ -96,7 +96,9 @@ fn metadata(call: &Call) -> Metadata {
 
 fn addresses(list: &str) -> Result<Vec<IpAddr>, Invalid> {
     let items = list.split(',').map(str::trim).filter(|item| !item.is_empty());
-    items.map(|item| item.parse().map_err(|_| Invalid::value("betaIps", item, "use IP addresses"))).collect()
+    items
+        .map(|item| item.parse().map_err(|_| Invalid::value("betaIps", item, "use IP addresses")))
+        .collect()
 }
 
 pub(super) fn remove(call: &mut Call) -> Result<Step> {
@@ -123,14 +125,22 @@ pub(super) fn ids(list: &str) -> Result<HashSet<u64>> {
 }
 
 /// Unknown ids are ignored. One that the caller has no right to refuses them all.
-pub(super) fn keys_by_id(call: &Call, ids: &HashSet<u64>, action: Action) -> Result<Vec<(u64, Key)>> {
+pub(super) fn keys_by_id(
+    call: &Call,
+    ids: &HashSet<u64>,
+    action: Action,
+) -> Result<Vec<(u64, Key)>> {
     let mut found = Vec::new();
     call.api.catalog.scan(None, |key, entry| {
-        found.extend(entry.live().filter(|head| ids.contains(&head.id)).map(|head| (head.id, key.clone())));
+        found.extend(
+            entry.live().filter(|head| ids.contains(&head.id)).map(|head| (head.id, key.clone())),
+        );
     });
     // The refusal gives the id, since the name is not the caller's to see.
     match found.iter().find(|(_, key)| !call.caller.may(action, key)) {
-        Some((id, _)) => Err(crate::server::auth::permission::forbidden(format_args!("has no right to config {id}"))),
+        Some((id, _)) => Err(crate::server::auth::permission::forbidden(format_args!(
+            "has no right to config {id}"
+        ))),
         None => Ok(found),
     }
 }
@@ -139,7 +149,10 @@ pub(super) fn promote(call: &mut Call) -> Result<Step> {
     let (key, catalog) = (call.key()?, &call.api.catalog);
     let beta = catalog.store.current(&key, &Variant::Beta)?;
     let beta = beta.ok_or_else(|| Error::NotFound(format!("{key} has no beta")))?;
-    if call.parsed(wire::CAS_MD5)?.is_some_and(|expected| Some(expected) != beta.md5.map(Expect::Md5)) {
+    if call
+        .parsed(wire::CAS_MD5)?
+        .is_some_and(|expected| Some(expected) != beta.md5.map(Expect::Md5))
+    {
         return Err(Error::Conflict("the beta is not the one that was expected".into()));
     }
     let publish = Publish::new(beta.content.as_deref().unwrap_or_default()).metadata(beta.metadata);

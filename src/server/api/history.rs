@@ -17,7 +17,8 @@ pub(super) fn list(call: &mut Call) -> Result<Step> {
 fn at_revision(call: &Call, variant: &Variant, revision: u64) -> Result<Version> {
     let key = call.key()?;
     let version = call.api.catalog.store.version(&key, variant, revision)?;
-    version.ok_or_else(|| Error::NotFound(format!("the history of {key} has no revision {revision}")))
+    version
+        .ok_or_else(|| Error::NotFound(format!("the history of {key} has no revision {revision}")))
 }
 
 pub(super) fn version(call: &mut Call) -> Result<Step> {
@@ -27,7 +28,8 @@ pub(super) fn version(call: &mut Call) -> Result<Step> {
         None => catalog.store.current(&key, &variant)?.ok_or_else(no_such_config)?,
     };
     if variant != Variant::Base && version.metadata.config_type.is_none() {
-        version.metadata.config_type = catalog.index().get(&key).and_then(|entry| entry.live()?.config_type);
+        version.metadata.config_type =
+            catalog.index().get(&key).and_then(|entry| entry.live()?.config_type);
     }
     Ok(replies::json(&version).into())
 }
@@ -35,9 +37,11 @@ pub(super) fn version(call: &mut Call) -> Result<Step> {
 pub(super) fn rollback(call: &mut Call) -> Result<Step> {
     let (variant, revision) = (call.variant()?, call.required_number("revision")?);
     let Version { content, metadata, beta_ips, .. } = at_revision(call, &variant, revision)?;
-    let deletion = || Error::malformed(format_args!("revision {revision} is a deletion; name an earlier one"));
+    let deletion =
+        || Error::malformed(format_args!("revision {revision} is a deletion; name an earlier one"));
     let mut publish = Publish::new(&*content.ok_or_else(deletion)?).metadata(metadata);
-    (publish.variant, publish.beta_ips, publish.expect) = (variant, beta_ips, call.parsed(wire::CAS_MD5)?);
+    (publish.variant, publish.beta_ips, publish.expect) =
+        (variant, beta_ips, call.parsed(wire::CAS_MD5)?);
     let draft = call.api.catalog.draft(call.key()?, publish)?.replacing_metadata();
     Ok(Step::commit(|tx, actor| edits::publish(tx, draft, actor).map(|()| replies::json(&true))))
 }
@@ -51,7 +55,8 @@ struct Row {
 /// Newest first. The oldest update has no row if what it replaced has left the history.
 fn rows(call: &Call) -> Result<Vec<Row>> {
     let versions = call.api.catalog.store.history(&call.key()?, &Variant::Base)?;
-    let earlier: Vec<_> = versions.iter().skip(1).map(|version| Some(version.revision)).chain([None]).collect();
+    let earlier: Vec<_> =
+        versions.iter().skip(1).map(|version| Some(version.revision)).chain([None]).collect();
     let row = |(change, earlier): (Version, Option<u64>)| {
         let shown = if change.operation == Operation::Create { change.revision } else { earlier? };
         Some(Row { change, shown })

@@ -26,9 +26,11 @@ const INLINE_CONFIG_BYTES: u32 = 256 << 10;
 const QUICK_INLINE_KEYS: usize = 4;
 
 pub(super) fn poll(call: &mut Call) -> Result<Step> {
-    let timeout = call.request.header(wire::POLL_TIMEOUT).map(|text| call::number(wire::POLL_TIMEOUT, text));
+    let timeout =
+        call.request.header(wire::POLL_TIMEOUT).map(|text| call::number(wire::POLL_TIMEOUT, text));
     let timeout = timeout.transpose()?;
-    let mut watches = listen::decode_poll(call.params.raw(wire::LISTENING_CONFIGS).unwrap_or_default())?;
+    let mut watches =
+        listen::decode_poll(call.params.raw(wire::LISTENING_CONFIGS).unwrap_or_default())?;
     if let Some(refusal) = refusal(&call.api, &call.caller, &watches) {
         return Ok(if call.is_current { refusal.into() } else { Step::CatchUp });
     }
@@ -50,7 +52,8 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
         let inline = is_set(&call, wire::INLINE);
         let Call { api, request, caller, started, .. } = call;
         let time = started.elapsed();
-        let waiter = Box::new(Client { api: api.clone(), responder: request.park(), caller, inline, time });
+        let waiter =
+            Box::new(Client { api: api.clone(), responder: request.park(), caller, inline, time });
         match terms {
             Some(terms) => api.holds.park(poll, compared_at, terms, waiter),
             None => {
@@ -107,12 +110,15 @@ fn plain_answer(poll: &Poll, changed: &[usize]) -> Reply {
 fn short_answer(call: &Call, poll: Poll, changed: &[usize]) -> Reply {
     let parts = call.request.header("Client-Version").unwrap_or("2.0.0").split('.');
     let numbers = parts.filter_map(|part| part.parse::<u64>().ok());
-    let version = numbers.fold(0_u64, |version, part| version.saturating_mul(10).saturating_add(part));
+    let version =
+        numbers.fold(0_u64, |version, part| version.saturating_mul(10).saturating_add(part));
     let reply = if version < 204 {
         let escaped = |name| urlencoding::encode(name).replace("%3A", ":");
-        let name = |watch: &'_ Watch| (watch.key.data_id().to_owned(), watch.key.group().to_owned());
+        let name =
+            |watch: &'_ Watch| (watch.key.data_id().to_owned(), watch.key.group().to_owned());
         let names: Vec<_> = listed(&poll, changed).map(name).collect();
-        let old_form = names.iter().map(|(id, group)| format!("{}:{};", escaped(id), escaped(group)));
+        let old_form =
+            names.iter().map(|(id, group)| format!("{}:{};", escaped(id), escaped(group)));
         replies::uncached(replies::text(""))
             .header("Probe-Modify-Response", old_form.collect::<String>())
             .header("Probe-Modify-Response-New", listen::encode_changed(listed(&poll, changed)))
@@ -187,7 +193,9 @@ impl Waiter for Client {
     }
 
     fn answer(self: Box<Self>, poll: &Arc<Poll>, changed: Result<Vec<usize>, Error>) {
-        if let Some(refusal) = self.renewed().and_then(|caller| refusal(&self.api, &caller, &poll.watches)) {
+        if let Some(refusal) =
+            self.renewed().and_then(|caller| refusal(&self.api, &caller, &poll.watches))
+        {
             return self.reply(refusal);
         }
         let changed = match changed {
@@ -203,7 +211,9 @@ impl Waiter for Client {
             return self.reply(plain_answer(poll, &changed));
         }
         let is_quick = changed.len() <= QUICK_INLINE_KEYS;
-        if let Some(reply) = is_quick.then(|| inline_answer(&self.api, poll, &changed, false)).flatten() {
+        if let Some(reply) =
+            is_quick.then(|| inline_answer(&self.api, poll, &changed, false)).flatten()
+        {
             return self.reply(reply);
         }
         let (api, poll) = (self.api.clone(), poll.clone());

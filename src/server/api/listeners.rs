@@ -41,7 +41,9 @@ fn is_for_this_node(call: &Call) -> bool {
 }
 
 fn nacos_reply(call: &Call, md5s: impl IntoIterator<Item = (String, Option<Md5>)>) -> Step {
-    let text = |(name, md5): (String, Option<Md5>)| (name, md5.map(|md5| md5.to_string()).unwrap_or_default());
+    let text = |(name, md5): (String, Option<Md5>)| {
+        (name, md5.map(|md5| md5.to_string()).unwrap_or_default())
+    };
     let mut reply = json!({ "lisentersGroupkeyStatus": md5s.into_iter().map(text).collect::<BTreeMap<_, _>>() });
     if !is_for_this_node(call) {
         reply["collectStatus"] = 200.into();
@@ -59,11 +61,16 @@ pub(super) fn nacos_by_config(call: &mut Call) -> Result<Step> {
 
 pub(super) fn nacos_by_address(call: &mut Call) -> Result<Step> {
     let text = call.required("ip")?;
-    let address: IpAddr = text.trim().parse().map_err(|_| Invalid::value("ip", text, "use an IP address"))?;
-    let everywhere = is_for_this_node(call) || (call.flag("all") && call.params.get("tenant").is_none());
-    let wanted = |key: &Key| (everywhere || key.namespace() == call.namespace()) && call.caller.may(Action::Read, key);
+    let address: IpAddr =
+        text.trim().parse().map_err(|_| Invalid::value("ip", text, "use an IP address"))?;
+    let everywhere =
+        is_for_this_node(call) || (call.flag("all") && call.params.get("tenant").is_none());
+    let wanted = |key: &Key| {
+        (everywhere || key.namespace() == call.namespace()) && call.caller.may(Action::Read, key)
+    };
     let sightings = call.api.holds.sightings(None);
-    let polls = sightings.iter().filter(|seen| seen.poll.audience.address == Some(address.to_canonical()));
+    let polls =
+        sightings.iter().filter(|seen| seen.poll.audience.address == Some(address.to_canonical()));
     let watches = polls.flat_map(|seen| &seen.poll.watches).filter(|watch| wanted(&watch.key));
     Ok(nacos_reply(call, watches.map(|watch| (group_key(&watch.key), watch.md5))))
 }

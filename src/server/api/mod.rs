@@ -58,7 +58,12 @@ pub(crate) struct Api {
 }
 
 impl Api {
-    pub fn start(catalog: Arc<Catalog>, holds: Arc<Holds>, auth: Option<Auth>, settings: Settings) -> Result<Self> {
+    pub fn start(
+        catalog: Arc<Catalog>,
+        holds: Arc<Holds>,
+        auth: Option<Auth>,
+        settings: Settings,
+    ) -> Result<Self> {
         Ok(Self {
             catalog,
             holds,

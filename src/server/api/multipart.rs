@@ -7,7 +7,10 @@ use crate::server::error::{Error, Result};
 
 pub(super) fn boundary(content_type: &str) -> Option<&str> {
     let (media_type, attributes) = content_type.split_once(';')?;
-    media_type.trim().eq_ignore_ascii_case("multipart/form-data").then(|| attribute(attributes, "boundary"))?
+    media_type
+        .trim()
+        .eq_ignore_ascii_case("multipart/form-data")
+        .then(|| attribute(attributes, "boundary"))?
 }
 
 fn attribute<'a>(list: &'a str, name: &str) -> Option<&'a str> {
@@ -30,7 +33,10 @@ pub(super) fn read(body: &[u8], boundary: &str, params: &mut Params) -> Result<V
             "file" => file = value.to_vec(),
             name => {
                 let text = String::from_utf8(value.to_vec());
-                params.push(name.into(), text.map_err(|_| Error::malformed("a form field is not UTF-8"))?)?;
+                params.push(
+                    name.into(),
+                    text.map_err(|_| Error::malformed("a form field is not UTF-8"))?,
+                )?;
             }
         }
         rest = after;

@@ -61,7 +61,10 @@ fn id_param<'a>(call: &'a Call, first_api_name: &str) -> &'a str {
 fn not_found(is_v2: bool, id: &str) -> Reply {
     let cause = format!("namespaceId [ {} ] not exist", id.escape_debug());
     if is_v2 {
-        return Reply { status: 404, ..replies::enveloped(22001, Some("namespace not exist"), cause) };
+        return Reply {
+            status: 404,
+            ..replies::enveloped(22001, Some("namespace not exist"), cause)
+        };
     }
     Reply::error(404, cause)
 }
@@ -91,11 +94,14 @@ fn record(call: &Call, first_api_name: &str) -> Result<NamespaceRecord> {
 }
 
 pub(super) fn create(call: &mut Call) -> Result<Step> {
-    let (record, is_v2, created) = (record(call, "namespaceName")?, call.is_v2(), call.success(true));
+    let (record, is_v2, created) =
+        (record(call, "namespaceName")?, call.is_v2(), call.success(true));
     let chosen = call.params.get(if is_v2 { "namespaceId" } else { "customNamespaceId" });
     let id = chosen.map_or_else(random_id, |id| normalize_namespace(id).to_owned());
     let refusal = move |cause: String| match is_v2 {
-        true => Reply { status: 400, ..replies::enveloped(22000, Some("illegal namespace"), cause) },
+        true => {
+            Reply { status: 400, ..replies::enveloped(22000, Some("illegal namespace"), cause) }
+        }
         false => replies::json(&false),
     };
     if let Err(invalid) = Key::new(&id, "_", "_") {
@@ -123,7 +129,8 @@ fn changeable(id: &str) -> Result<String> {
 }
 
 pub(super) fn rename(call: &mut Call) -> Result<Step> {
-    let (id, record) = (changeable(id_param(call, "namespace"))?, record(call, "namespaceShowName")?);
+    let (id, record) =
+        (changeable(id_param(call, "namespace"))?, record(call, "namespaceShowName")?);
     let (is_v2, renamed) = (call.is_v2(), call.success(true));
     Ok(Step::commit(move |tx, actor| {
         if tx.record::<NamespaceRecord>(&id)?.is_none() && !tx.has_configs(&id)? {
@@ -137,7 +144,9 @@ pub(super) fn delete(call: &mut Call) -> Result<Step> {
     let (id, deleted) = (changeable(id_param(call, "namespaceId"))?, call.success(true));
     Ok(Step::commit(move |tx, actor| {
         if tx.has_configs(&id)? {
-            return Err(Error::Conflict(format!("namespace {id} still has configs; remove them first")));
+            return Err(Error::Conflict(format!(
+                "namespace {id} still has configs; remove them first"
+            )));
         }
         if tx.record::<NamespaceRecord>(&id)?.is_some() {
             tx.set_record::<NamespaceRecord>(&id, None, actor)?;

@@ -74,7 +74,8 @@ impl Call {
     }
 
     pub fn pager<T>(&self) -> Result<Pager<T>> {
-        let (number, size) = (self.number("pageNo")?.unwrap_or(1), self.number("pageSize")?.unwrap_or(100));
+        let (number, size) =
+            (self.number("pageNo")?.unwrap_or(1), self.number("pageSize")?.unwrap_or(100));
         if number == 0 || size == 0 {
             return Err(Error::malformed("pageNo and pageSize must be greater than zero"));
         }
@@ -107,7 +108,12 @@ impl<T> Pager<T> {
 
     pub fn finish(self) -> Page<T> {
         let pages_available = self.seen.div_ceil(self.size);
-        Page { total_count: self.seen, page_number: self.number, pages_available, page_items: self.items }
+        Page {
+            total_count: self.seen,
+            page_number: self.number,
+            pages_available,
+            page_items: self.items,
+        }
     }
 }
 
@@ -142,7 +148,8 @@ pub(super) fn failure(api: &Api, route: &Route, error: &Error) -> Reply {
             (500, 30000, "server error")
         }
     };
-    let reasons = [(403, "forbidden"), (413, "too_large"), (429, "throttled"), (503, "unavailable")];
+    let reasons =
+        [(403, "forbidden"), (413, "too_large"), (429, "throttled"), (503, "unavailable")];
     if let Some((_, reason)) = reasons.iter().find(|(refusal, _)| *refusal == status) {
         api.catalog.metrics.refused(reason);
     }

@@ -1,7 +1,9 @@
 //! Every endpoint, with who may call it and which threads serve it.
 
 use self::Access::{Admin, Anonymous, Password, Read, User, Write};
-use super::{Call, Step, accounts, configs, history, listen, listeners, namespaces, search, state, transfer};
+use super::{
+    Call, Step, accounts, configs, history, listen, listeners, namespaces, search, state, transfer,
+};
 use crate::protocol::Params;
 use crate::protocol::wire::{CONFIGS, LISTENER, LOGIN};
 use crate::server::error::Result;
@@ -45,7 +47,12 @@ pub(super) struct Route {
     pub handler: Handler,
 }
 
-const fn route(method: &'static str, path: &'static str, access: Access, handler: Handler) -> Route {
+const fn route(
+    method: &'static str,
+    path: &'static str,
+    access: Access,
+    handler: Handler,
+) -> Route {
     Route { method, path, selector: None, access, lane: Lane::Bulk, takes_raw_body: false, handler }
 }
 
@@ -81,7 +88,9 @@ impl Route {
 
     fn selects(&self, params: &Params) -> bool {
         self.selector.is_none_or(|selector| match selector.split_once('=') {
-            Some((name, value)) => params.raw(name).is_some_and(|sent| sent.eq_ignore_ascii_case(value)),
+            Some((name, value)) => {
+                params.raw(name).is_some_and(|sent| sent.eq_ignore_ascii_case(value))
+            }
             None => params.get(selector).is_some(),
         })
     }
@@ -185,6 +194,7 @@ pub(super) static ROUTES: &[Route] = &[
 pub(super) fn find(method: &str, path: &str, params: &Params) -> &'static Route {
     let method = if method == "HEAD" { GET } else { method };
     let path = path.strip_suffix('/').unwrap_or(path);
-    let matches = |route: &&Route| route.path == path && route.method == method && route.selects(params);
+    let matches =
+        |route: &&Route| route.path == path && route.method == method && route.selects(params);
     ROUTES.iter().find(matches).unwrap_or(&NO_ROUTE)
 }

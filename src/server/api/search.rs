@@ -36,7 +36,8 @@ impl<'a> Filter<'a> {
         // Each of these is compared with every config.
         let param = |name| {
             let value = call.params.get(name);
-            crate::protocol::check_length(name, value.unwrap_or_default(), 4 * limits::DATA_ID).map(|()| value)
+            crate::protocol::check_length(name, value.unwrap_or_default(), 4 * limits::DATA_ID)
+                .map(|()| value)
         };
         Ok(Self {
             call,
@@ -55,7 +56,8 @@ impl<'a> Filter<'a> {
     pub fn scan(&self, mut visit: impl FnMut(&Key, &Entry)) -> Result<()> {
         let (catalog, namespace) = (&self.call.api.catalog, self.call.namespace());
         let only = Some(namespace).filter(|namespace| !(self.patterns && namespace.contains('*')));
-        let with_content = self.content.map(|pattern| catalog.store.containing(only, pattern)).transpose()?;
+        let with_content =
+            self.content.map(|pattern| catalog.store.containing(only, pattern)).transpose()?;
         catalog.scan(only, |key, entry| {
             if (only.is_some() || glob::matches(namespace, key.namespace()))
                 && self.matches_names(key)
@@ -69,7 +71,9 @@ impl<'a> Filter<'a> {
     }
 
     fn matches_names(&self, key: &Key) -> bool {
-        let fits = |wanted: &str, name| if self.patterns { glob::matches(wanted, name) } else { wanted == name };
+        let fits = |wanted: &str, name| {
+            if self.patterns { glob::matches(wanted, name) } else { wanted == name }
+        };
         let has_part = |part: &String| {
             [key.data_id(), key.group()].iter().any(|name| name.to_lowercase().contains(part))
         };
@@ -81,11 +85,16 @@ impl<'a> Filter<'a> {
     fn matches_base(&self, base: Option<&Head>, with_content: Option<&HashSet<u64>>) -> bool {
         let overlap = |wanted: &str, held: Option<&str>| {
             let held = held.unwrap_or_default().split(',').map(str::trim);
-            wanted.split(',').any(|wanted| held.clone().any(|held| !held.is_empty() && held == wanted.trim()))
+            wanted
+                .split(',')
+                .any(|wanted| held.clone().any(|held| !held.is_empty() && held == wanted.trim()))
         };
         let config_type = || base.map(|base| base.config_type.unwrap_or_default().as_str());
-        self.app_name.is_none_or(|wanted| base.and_then(|base| base.text(|m| &m.app_name)) == Some(wanted))
-            && self.labels.is_none_or(|wanted| overlap(wanted, base.and_then(|base| base.text(|m| &m.config_tags))))
+        self.app_name
+            .is_none_or(|wanted| base.and_then(|base| base.text(|m| &m.app_name)) == Some(wanted))
+            && self.labels.is_none_or(|wanted| {
+                overlap(wanted, base.and_then(|base| base.text(|m| &m.config_tags)))
+            })
             && self.types.is_none_or(|wanted| overlap(wanted, config_type()))
             && with_content.is_none_or(|ids| base.is_some_and(|base| ids.contains(&base.id)))
     }
@@ -94,8 +103,11 @@ impl<'a> Filter<'a> {
 pub(super) fn list(call: &mut Call) -> Result<Step> {
     let (mut pager, deleted) = (call.pager()?, call.flag("deleted"));
     Filter::new(call, true)?.scan(|key, entry| {
-        let head = entry.live().or(entry.others.first().map(|(_, head)| head)).or(entry.base.as_ref());
-        if let Some(head) = head.filter(|_| if deleted { entry.live().is_none() && entry.base.is_some() } else { entry.exists() }) {
+        let head =
+            entry.live().or(entry.others.first().map(|(_, head)| head)).or(entry.base.as_ref());
+        if let Some(head) = head.filter(|_| {
+            if deleted { entry.live().is_none() && entry.base.is_some() } else { entry.exists() }
+        }) {
             pager.offer(|| summary(key, entry, head));
         }
     })?;
@@ -166,7 +178,8 @@ pub(super) fn nacos(call: &mut Call) -> Result<Step> {
     })?;
     let Page { total_count, page_number, pages_available, page_items: found } = pager.finish();
     if found.iter().map(|(_, _, size)| size).sum::<u64>() > PAGE_BYTES {
-        let cause = format!("this page's content is over {PAGE_BYTES} bytes; use a smaller pageSize");
+        let cause =
+            format!("this page's content is over {PAGE_BYTES} bytes; use a smaller pageSize");
         return Err(Invalid::TooLarge(cause).into());
     }
     let mut page_items = Vec::new();
@@ -201,12 +214,15 @@ pub(super) fn all_names(call: &mut Call) -> Result<Step> {
 /// The config that the call names, as Nacos's item and as its version.
 fn named(call: &Call, variant: &Variant) -> Result<Option<(Value, Version)>> {
     let (key, catalog) = (call.key()?, &call.api.catalog);
-    let id = catalog.index().get(&key).and_then(|entry| entry.base.as_ref()).map_or(0, |base| base.id);
+    let id =
+        catalog.index().get(&key).and_then(|entry| entry.base.as_ref()).map_or(0, |base| base.id);
     Ok(catalog.store.current(&key, variant)?.map(|version| (item(&key, id, &version), version)))
 }
 
 pub(super) fn show_all(call: &mut Call) -> Result<Step> {
-    let Some((mut item, version)) = named(call, &Variant::Base)? else { return Ok(replies::text("").into()) };
+    let Some((mut item, version)) = named(call, &Variant::Base)? else {
+        return Ok(replies::text("").into());
+    };
     if let (Value::Object(item), Value::Object(about)) = (&mut item, about(&version)) {
         item.extend(about);
     }

@@ -19,7 +19,9 @@ pub(super) fn page(call: &mut Call) -> Result<Step> {
     #[cfg(feature = "console")]
     if matches!(call.request.method(), "GET" | "HEAD") {
         if path == "/" || inside == Some("") {
-            return Ok(Reply::new(302, TEXT, "").header("Location", format!("{CONTEXT_PATH}/")).into());
+            return Ok(Reply::new(302, TEXT, "")
+                .header("Location", format!("{CONTEXT_PATH}/"))
+                .into());
         }
         if let Some(asset) = inside.and_then(crate::server::console::asset) {
             return Ok(asset.into());
@@ -36,7 +38,9 @@ pub(super) fn health(call: &mut Call) -> Result<Step> {
     let catalog = &call.api.catalog;
     let text = match catalog.problem() {
         None => "UP",
-        Some(_) if catalog.is_cut_off() => "DOWN:the database is out of reach; reads are served from memory",
+        Some(_) if catalog.is_cut_off() => {
+            "DOWN:the database is out of reach; reads are served from memory"
+        }
         Some(_) => "WARN:the last write to the store failed",
     };
     Ok(replies::text(text).into())
@@ -136,7 +140,11 @@ pub(super) fn metrics(call: &mut Call) -> Result<Step> {
     text.gauge("configs", "Configs that exist.", status.configs);
     text.gauge("revision", "The last revision that this server has read.", status.revision);
     text.gauge("store_bytes", "Bytes that the store takes, history included.", status.store_bytes);
-    text.gauge("store_up", "Whether the last use of the store worked.", status.problem.is_none().into());
+    text.gauge(
+        "store_up",
+        "Whether the last use of the store worked.",
+        status.problem.is_none().into(),
+    );
     text.gauge("uptime_seconds", "Seconds since the start.", status.uptime_seconds);
     Ok(Reply::new(200, "text/plain; version=0.0.4; charset=utf-8", text.0).into())
 }

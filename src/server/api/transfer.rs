@@ -19,10 +19,20 @@ use crate::server::store::now_millis;
 
 /// Refuses to gather more content in memory than an import would take.
 fn check_total(call: &Call, keys: impl Iterator<Item = Key>) -> Result<()> {
-    let size = |key| call.api.catalog.index().get(&key).and_then(|entry| entry.live()).map_or(0, |base| base.size);
+    let size = |key| {
+        call.api
+            .catalog
+            .index()
+            .get(&key)
+            .and_then(|entry| entry.live())
+            .map_or(0, |base| base.size)
+    };
     let limit = limits::ARCHIVE_BYTES;
     if keys.map(|key| u64::from(size(key))).sum::<u64>() > limit as u64 {
-        return Err(Invalid::TooLarge(format!("these configs are over {limit} bytes; choose fewer")).into());
+        return Err(Invalid::TooLarge(format!(
+            "these configs are over {limit} bytes; choose fewer"
+        ))
+        .into());
     }
     Ok(())
 }
@@ -34,7 +44,8 @@ pub(super) fn export(call: &mut Call) -> Result<Step> {
             let found = configs::keys_by_id(call, &configs::ids(ids)?, Action::Read)?;
             keys.extend(found.into_iter().map(|(_, key)| key));
         }
-        None => Filter::new(call, true)?.scan(|key, entry| keys.extend(entry.live().map(|_| key.clone())))?,
+        None => Filter::new(call, true)?
+            .scan(|key, entry| keys.extend(entry.live().map(|_| key.clone())))?,
     }
     check_total(call, keys.iter().cloned())?;
     let layout = if call.flag("exportV2") { Layout::V2 } else { Layout::V1 };
@@ -44,7 +55,8 @@ pub(super) fn export(call: &mut Call) -> Result<Step> {
             zip.add(&key, version.content.as_deref().unwrap_or_default(), &version.metadata)?;
         }
     }
-    let stamp: String = replies::iso_time(now_millis()).chars().filter(char::is_ascii_digit).take(14).collect();
+    let stamp: String =
+        replies::iso_time(now_millis()).chars().filter(char::is_ascii_digit).take(14).collect();
     let reply = Reply::new(200, "application/zip", Body::Owned(zip.finish()?.into_inner()));
     let name = format!("attachment;filename=nacos_config_export_{stamp}.zip");
     Ok(replies::uncached(reply).header("Content-Disposition", name).into())
@@ -101,7 +113,9 @@ pub(super) fn nacos_import(call: &mut Call) -> Result<Step> {
         Ok(entries) => nacos_commit(call, drafts(call, &namespace, entries)?, "import success"),
         Err(error @ archive::Error::TooLarge { .. }) => Err(error.into()),
         Err(error @ archive::Error::Metadata { .. }) => nacos_failure(BAD_METADATA, error),
-        Err(error @ (archive::Error::Empty | archive::Error::NotZip(..))) => nacos_failure(NOTHING_FOUND, error),
+        Err(error @ (archive::Error::Empty | archive::Error::NotZip(..))) => {
+            nacos_failure(NOTHING_FOUND, error)
+        }
         Err(error) => nacos_failure(UNREADABLE, error),
     }
 }
@@ -116,8 +130,9 @@ struct CloneItem {
 }
 
 pub(super) fn clone(call: &mut Call) -> Result<Step> {
-    let items: Vec<CloneItem> = serde_json::from_slice(&call.body)
-        .map_err(|cause| Error::malformed(format_args!("the body is not a list of configs to clone: {cause}")))?;
+    let items: Vec<CloneItem> = serde_json::from_slice(&call.body).map_err(|cause| {
+        Error::malformed(format_args!("the body is not a list of configs to clone: {cause}"))
+    })?;
     require_some_right(call, call.namespace())?;
     if items.is_empty() {
         return nacos_failure(NOTHING_CHOSEN, "no config was chosen");
@@ -125,7 +140,8 @@ pub(super) fn clone(call: &mut Call) -> Result<Step> {
     if !namespaces::is_known(call, call.namespace()) {
         return nacos_failure(NO_SUCH_NAMESPACE, "the target namespace does not exist");
     }
-    let id = |item: &CloneItem| super::call::number("cfgId", item.cfg_id.to_string().trim_matches('"'));
+    let id =
+        |item: &CloneItem| super::call::number("cfgId", item.cfg_id.to_string().trim_matches('"'));
     let ids = items.iter().map(id).collect::<Result<Vec<u64>>>()?;
     let sources = configs::keys_by_id(call, &ids.iter().copied().collect(), Action::Read)?;
     let sources: HashMap<u64, Key> = sources.into_iter().collect();
@@ -133,12 +149,15 @@ pub(super) fn clone(call: &mut Call) -> Result<Step> {
     let mut drafts = Vec::new();
     for (item, id) in items.into_iter().zip(ids) {
         let Some(source) = sources.get(&id) else { continue };
-        let [group, data_id] = [item.group, item.data_id].map(|name| name.filter(|name| !name.trim().is_empty()));
+        let [group, data_id] =
+            [item.group, item.data_id].map(|name| name.filter(|name| !name.trim().is_empty()));
         let group = group.as_deref().unwrap_or(source.group());
-        let target = Key::new(call.namespace(), group, data_id.as_deref().unwrap_or(source.data_id()))?;
+        let target =
+            Key::new(call.namespace(), group, data_id.as_deref().unwrap_or(source.data_id()))?;
         call.caller.require(Action::Write, &target)?;
         if let Some(version) = call.api.catalog.store.current(source, &Variant::Base)? {
-            let publish = Publish::new(version.content.as_deref().unwrap_or_default()).metadata(version.metadata);
+            let publish = Publish::new(version.content.as_deref().unwrap_or_default())
+                .metadata(version.metadata);
             drafts.push(call.api.catalog.draft(target, publish)?.replacing_metadata());
         }
     }
@@ -167,10 +186,19 @@ fn nacos_report(report: ImportReport, message: &str) -> Reply {
     let ImportReport { applied, created, updated, skipped, conflicts, .. } = report;
     let written = if applied { created.len() + updated.len() } else { 0 };
     let mut data = json!({ "succCount": written, "skipCount": skipped.len() });
-    for (name, keys) in [("failData", conflicts), ("skipData", if applied { skipped } else { created })] {
+    for (name, keys) in
+        [("failData", conflicts), ("skipData", if applied { skipped } else { created })]
+    {
         if !keys.is_empty() {
-            data[name] = keys.iter().map(|key| json!({ "dataId": key.data_id(), "group": key.group() })).collect();
+            data[name] = keys
+                .iter()
+                .map(|key| json!({ "dataId": key.data_id(), "group": key.group() }))
+                .collect();
         }
     }
-    replies::enveloped(200, Some(if applied { message } else { "aborted; nothing was written" }), data)
+    replies::enveloped(
+        200,
+        Some(if applied { message } else { "aborted; nothing was written" }),
+        data,
+    )
 }

@@ -26,7 +26,9 @@ pub(crate) struct Accounts<'a, 'tx> {
 
 impl Accounts<'_, '_> {
     fn user(&mut self, name: &str) -> Result<User> {
-        self.tx.record(name)?.ok_or_else(|| Error::malformed(format_args!("user {name:?} not exist!")))
+        self.tx
+            .record(name)?
+            .ok_or_else(|| Error::malformed(format_args!("user {name:?} not exist!")))
     }
 
     fn holders(&mut self, role: &str) -> Result<Vec<(String, User)>> {
@@ -36,7 +38,13 @@ impl Accounts<'_, '_> {
     }
 
     /// With `permissions`, the user also gets a role of the same name that has them.
-    pub fn create(&mut self, name: &str, hash: String, is_admin: bool, permissions: Vec<Permission>) -> Result<()> {
+    pub fn create(
+        &mut self,
+        name: &str,
+        hash: String,
+        is_admin: bool,
+        permissions: Vec<Permission>,
+    ) -> Result<()> {
         check_name("username", name)?;
         permissions.iter().try_for_each(check_permission)?;
         if self.tx.record::<User>(name)?.is_some() {
@@ -71,7 +79,9 @@ impl Accounts<'_, '_> {
     pub fn delete(&mut self, name: &str) -> Result<()> {
         let user = self.user(name)?;
         if user.is_admin() && self.holders(ADMIN_ROLE)?.len() == 1 {
-            return Err(Error::malformed(format_args!("cannot delete admin: {name} is the last one")));
+            return Err(Error::malformed(format_args!(
+                "cannot delete admin: {name} is the last one"
+            )));
         }
         self.tx.set_record::<User>(name, None, self.actor)?;
         if user.roles.iter().any(|role| role == name) && self.holders(name)?.is_empty() {
@@ -98,8 +108,10 @@ impl Accounts<'_, '_> {
 
     /// Takes a role from one user. Without a user, ends the role and its permissions.
     pub fn remove_role(&mut self, name: Option<&str>, role: &str) -> Result<()> {
-        let (losers, keepers): (Vec<_>, Vec<_>) =
-            self.holders(role)?.into_iter().partition(|(holder, _)| name.is_none_or(|name| name == holder));
+        let (losers, keepers): (Vec<_>, Vec<_>) = self
+            .holders(role)?
+            .into_iter()
+            .partition(|(holder, _)| name.is_none_or(|name| name == holder));
         if role == ADMIN_ROLE && keepers.is_empty() {
             return Err(Error::malformed("cannot take ROLE_ADMIN from the last admin"));
         }
@@ -113,10 +125,16 @@ impl Accounts<'_, '_> {
         Ok(())
     }
 
-    pub fn set_permission(&mut self, role: &str, permission: Permission, granted: bool) -> Result<()> {
+    pub fn set_permission(
+        &mut self,
+        role: &str,
+        permission: Permission,
+        granted: bool,
+    ) -> Result<()> {
         check_permission(&permission)?;
         let found = self.tx.record::<Role>(role)?;
-        let mut record = found.ok_or_else(|| Error::malformed(format_args!("role {role:?} not found!")))?;
+        let mut record =
+            found.ok_or_else(|| Error::malformed(format_args!("role {role:?} not found!")))?;
         record.permissions.retain(|held| *held != permission);
         record.permissions.extend(granted.then_some(permission));
         self.tx.set_record(role, Some(&record), self.actor)

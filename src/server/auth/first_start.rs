@@ -41,7 +41,9 @@ pub(crate) fn ensure_admin(
     }
     let (password, file) = match (chosen, folder) {
         (Some(chosen), _) => (chosen.to_owned(), None),
-        (None, Some(folder)) => (URL_SAFE_NO_PAD.encode(random::<18>()?), Some(folder.join(PASSWORD_FILE))),
+        (None, Some(folder)) => {
+            (URL_SAFE_NO_PAD.encode(random::<18>()?), Some(folder.join(PASSWORD_FILE)))
+        }
         (None, None) => {
             let cause = "access control without a data folder needs an admin password";
             return Err(Error::Settings(cause.into()));

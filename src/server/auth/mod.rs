@@ -65,7 +65,12 @@ impl Auth {
     /// Covers the password's hash, so a token ends with the password or the user.
     fn token_digest(&self, caller: &Caller, expiry: &[u8; 8]) -> Signer {
         let hash = caller.user().map_or("", |user| &user.hash);
-        self.digest(&[b"token", caller.name().unwrap_or_default().as_bytes(), hash.as_bytes(), expiry])
+        self.digest(&[
+            b"token",
+            caller.name().unwrap_or_default().as_bytes(),
+            hash.as_bytes(),
+            expiry,
+        ])
     }
 
     fn latest_expiry(&self) -> u64 {
@@ -108,7 +113,12 @@ impl Auth {
     }
 
     /// Recognises a password that was right before, as some SDKs send it with every request.
-    pub fn by_password(&self, name: &str, password: &str, source: IpAddr) -> Result<Result<Caller, Attempt>> {
+    pub fn by_password(
+        &self,
+        name: &str,
+        password: &str,
+        source: IpAddr,
+    ) -> Result<Result<Caller, Attempt>> {
         self.throttle.check(source)?;
         if name.len().max(password.len()) > password::MAX_PASSWORD_BYTES {
             return Err(unknown_user());
@@ -121,7 +131,12 @@ impl Auth {
             Some(false) => self.throttle.fail(source),
             None => {}
         }
-        Ok(Err(Attempt { name: name.into(), password: password.into(), source, counted: is_right.is_some() }))
+        Ok(Err(Attempt {
+            name: name.into(),
+            password: password.into(),
+            source,
+            counted: is_right.is_some(),
+        }))
     }
 
     /// Takes tens of milliseconds, so one thread of its own does it.
@@ -132,14 +147,17 @@ impl Auth {
         let caller = Caller::named(&self.catalog.directory(), &name).unwrap_or_default();
         let stored = caller.user().map(|user| user.hash.as_str());
         // A fleet that logs in at once with one account needs one hash.
-        if self.is_confirmed(&caller, &password) != Some(true) && !password::verify(&password, stored) {
+        if self.is_confirmed(&caller, &password) != Some(true)
+            && !password::verify(&password, stored)
+        {
             if !counted {
                 self.throttle.fail(source);
             }
             return Err(unknown_user());
         }
         if let Some(user) = caller.user() {
-            user.confirmed.get_or_init(|| self.password_digest(&password).finalize().into_bytes().into());
+            user.confirmed
+                .get_or_init(|| self.password_digest(&password).finalize().into_bytes().into());
         }
         Ok(caller)
     }
@@ -147,6 +165,7 @@ impl Auth {
 
 fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::Unavailable(format!("no random bytes: {cause}")))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| Error::Unavailable(format!("no random bytes: {cause}")))?;
     Ok(bytes)
 }

@@ -39,10 +39,12 @@ impl FromStr for Network {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let parse = || {
-            let (address, prefix) = text.split_once('/').map_or((text, None), |(a, p)| (a, Some(p)));
+            let (address, prefix) =
+                text.split_once('/').map_or((text, None), |(a, p)| (a, Some(p)));
             let address: IpAddr = address.parse().ok()?;
             let bits: u32 = if address.is_ipv4() { 32 } else { 128 };
-            let host_bits = prefix.map_or(Some(0), |prefix| bits.checked_sub(prefix.parse().ok()?))?;
+            let host_bits =
+                prefix.map_or(Some(0), |prefix| bits.checked_sub(prefix.parse().ok()?))?;
             Some(Self { host_bits, ..address.into() })
         };
         parse().ok_or_else(|| Invalid::value("network", text, "use an address or address/prefix"))
@@ -51,9 +53,11 @@ impl FromStr for Network {
 
 /// The rightmost address on the request's way that is not a trusted proxy.
 pub(crate) fn client_address(request: &dyn Request, proxies: &[Network]) -> IpAddr {
-    let is_trusted = |address: IpAddr| address.is_loopback() || proxies.iter().any(|net| net.contains(address));
+    let is_trusted =
+        |address: IpAddr| address.is_loopback() || proxies.iter().any(|net| net.contains(address));
     let mut client = request.peer().to_canonical();
-    let header = ["X-Forwarded-For", "X-Real-IP"].into_iter().find(|name| request.header(name).is_some());
+    let header =
+        ["X-Forwarded-For", "X-Real-IP"].into_iter().find(|name| request.header(name).is_some());
     let Some(header) = header else { return client };
     let lines: Vec<&str> = request.headers(header).collect();
     for hop in lines.iter().rev().flat_map(|line| line.rsplit(',')).map(str::trim) {
@@ -69,11 +73,15 @@ pub(crate) fn client_address(request: &dyn Request, proxies: &[Network]) -> IpAd
 pub(crate) fn refuse_cross_site(request: &dyn Request) -> Result<()> {
     let is_foreign = match (request.header("Sec-Fetch-Site"), request.header("Origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != request.header("Host"),
+        (None, Some(origin)) => {
+            origin.split_once("://").map(|(_, host)| host) != request.header("Host")
+        }
         (None, None) => false,
     };
     if is_foreign {
-        return Err(Error::Forbidden("cross-site requests are refused while access control is off".into()));
+        return Err(Error::Forbidden(
+            "cross-site requests are refused while access control is off".into(),
+        ));
     }
     Ok(())
 }
@@ -94,7 +102,8 @@ pub(crate) fn refuse_remote(request: &dyn Request) -> Result<()> {
 }
 
 fn is_local_host(host: &str) -> bool {
-    let without_port = host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|b| b.is_ascii_digit()));
+    let without_port =
+        host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|b| b.is_ascii_digit()));
     let name = without_port.map_or(host, |(name, _)| name).trim_matches(['[', ']']);
     name.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
         || name.eq_ignore_ascii_case("localhost")

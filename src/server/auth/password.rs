@@ -19,9 +19,13 @@ const MAX_SOURCES: usize = 20_000;
 /// Argon2id with 7 MiB and five passes, a cost that a small box can spare.
 pub(crate) fn hash(password: &str) -> Result<String> {
     if password.trim().is_empty() || password.len() > MAX_PASSWORD_BYTES {
-        return Err(Error::malformed(format_args!("a password has 1 to {MAX_PASSWORD_BYTES} bytes")));
+        return Err(Error::malformed(format_args!(
+            "a password has 1 to {MAX_PASSWORD_BYTES} bytes"
+        )));
     }
-    let failed = |cause: &dyn std::fmt::Display| Error::Unavailable(format!("cannot hash a password: {cause}"));
+    let failed = |cause: &dyn std::fmt::Display| {
+        Error::Unavailable(format!("cannot hash a password: {cause}"))
+    };
     let params = Params::new(7 * 1024, 5, 1, None).map_err(|cause| failed(&cause))?;
     let hasher = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
     let hash = hasher.hash_password_with_salt(password.as_bytes(), &random::<16>()?);
@@ -65,7 +69,9 @@ impl Throttle {
         }
         *failures += 1;
         if *failures == MAX_FAILURES {
-            log::warn!("{MAX_FAILURES} failed logins from {source}; refusing its passwords for a while");
+            log::warn!(
+                "{MAX_FAILURES} failed logins from {source}; refusing its passwords for a while"
+            );
         }
     }
 }

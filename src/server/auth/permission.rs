@@ -35,7 +35,11 @@ impl Caller {
         let (name, user) = directory.users.get_key_value(name)?;
         Some(Self {
             is_admin: user.is_admin(),
-            roles: user.roles.iter().filter_map(|role| directory.roles.get(&**role).cloned()).collect(),
+            roles: user
+                .roles
+                .iter()
+                .filter_map(|role| directory.roles.get(&**role).cloned())
+                .collect(),
             user: Some((name.clone(), user.clone())),
             generation: directory.generation,
         })
@@ -52,7 +56,8 @@ impl Caller {
     /// `None` if no account has changed since this caller was recognised. Otherwise the caller as
     /// of now, who may do nothing if the user or the password is gone.
     pub fn renewed(&self, directory: &Directory) -> Option<Self> {
-        let (name, user) = self.user.as_ref().filter(|_| self.generation != directory.generation)?;
+        let (name, user) =
+            self.user.as_ref().filter(|_| self.generation != directory.generation)?;
         let same_password = |now: &Self| now.user().is_some_and(|now| now.hash == user.hash);
         Some(Self::named(directory, name).filter(same_password).unwrap_or_default())
     }
@@ -69,18 +74,22 @@ impl Caller {
         };
         self.is_admin
             || self.permissions().any(|permission| {
-                permission.action.contains(letter) && patterns(&permission.resource).is_some_and(covers)
+                permission.action.contains(letter)
+                    && patterns(&permission.resource).is_some_and(covers)
             })
     }
 
     pub fn require(&self, action: Action, key: &Key) -> Result<()> {
         let verb = if action == Action::Read { "read" } else { "write" };
-        self.may(action, key).then_some(()).ok_or_else(|| forbidden(format_args!("may not {verb} {key}")))
+        self.may(action, key)
+            .then_some(())
+            .ok_or_else(|| forbidden(format_args!("may not {verb} {key}")))
     }
 
     /// Whether the caller has any right in the namespace.
     pub fn sees_namespace(&self, id: &str) -> bool {
-        let mut resources = self.permissions().filter_map(|permission| patterns(&permission.resource));
+        let mut resources =
+            self.permissions().filter_map(|permission| patterns(&permission.resource));
         self.is_admin || resources.any(|[namespace, ..]| glob::matches(namespace, id))
     }
 
@@ -120,7 +129,9 @@ fn patterns(resource: &str) -> Option<[&str; 3]> {
     Some([normalize_namespace(namespace), group, data_id])
 }
 
-pub(crate) fn check_permission(Permission { resource, action }: &Permission) -> Result<(), Invalid> {
+pub(crate) fn check_permission(
+    Permission { resource, action }: &Permission,
+) -> Result<(), Invalid> {
     if !["r", "w", "rw"].contains(&action.as_str()) {
         return Err(Invalid::value("action", action, "use r, w or rw"));
     }

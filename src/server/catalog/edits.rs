@@ -69,7 +69,12 @@ pub(crate) fn publish(tx: &mut Transaction, draft: Draft, actor: &Actor) -> Resu
 }
 
 /// Removing the base takes the beta and the tags with it. Returns whether there was anything.
-pub(crate) fn remove(tx: &mut Transaction, key: &Key, variant: &Variant, actor: &Actor) -> Result<bool> {
+pub(crate) fn remove(
+    tx: &mut Transaction,
+    key: &Key,
+    variant: &Variant,
+    actor: &Actor,
+) -> Result<bool> {
     let mut doomed = tx.variants(key)?;
     doomed.retain(|found| *variant == Variant::Base || found == variant);
     for variant in &doomed {
@@ -83,7 +88,12 @@ pub(crate) fn remove(tx: &mut Transaction, key: &Key, variant: &Variant, actor: 
 }
 
 /// Publishes `base`, which was drafted from the beta at `beta_revision`, and ends that beta.
-pub(crate) fn promote(tx: &mut Transaction, base: Draft, beta_revision: u64, actor: &Actor) -> Result<()> {
+pub(crate) fn promote(
+    tx: &mut Transaction,
+    base: Draft,
+    beta_revision: u64,
+    actor: &Actor,
+) -> Result<()> {
     let key = base.key.clone();
     if tx.slot(&key, &Variant::Beta)?.is_none_or(|beta| beta.revision != beta_revision) {
         return Err(Error::Conflict("the beta has just changed".into()));
@@ -108,7 +118,8 @@ impl Plan {
             }
             let slot = tx.slot(&draft.key, &draft.variant)?.filter(|slot| slot.md5.is_some());
             let is_same = |slot: &Slot| {
-                slot.md5 == Some(draft.content.md5) && same(&slot.details.metadata, draft.merged(Some(slot)))
+                slot.md5 == Some(draft.content.md5)
+                    && same(&slot.details.metadata, draft.merged(Some(slot)))
             };
             let (list, written) = match (slot, policy) {
                 (None, _) => (&mut report.created, true),

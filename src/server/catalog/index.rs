@@ -29,11 +29,14 @@ impl Entry {
     /// The one choice that both gets and polls follow.
     pub fn choose(&self, audience: &Audience) -> Option<(&Variant, &Head)> {
         let beta = self.others.iter().find(|(variant, head)| {
-            *variant == Variant::Beta && audience.address.is_some_and(|ip| head.beta_ips().contains(&ip))
+            *variant == Variant::Beta
+                && audience.address.is_some_and(|ip| head.beta_ips().contains(&ip))
         });
         let tagged = || {
             let tag = audience.tag.as_ref()?;
-            self.others.iter().find(|(variant, _)| matches!(variant, Variant::Tag(name) if name == tag))
+            self.others
+                .iter()
+                .find(|(variant, _)| matches!(variant, Variant::Tag(name) if name == tag))
         };
         match beta.or_else(tagged) {
             Some((variant, head)) => Some((variant, head)),

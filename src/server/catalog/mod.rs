@@ -25,9 +25,9 @@ use super::error::{Error, Result};
 use super::metrics::Metrics;
 use super::store::{Change, Outcome, Store};
 use super::threads;
-use crate::{archive, format};
 use crate::locks::Unpoisoned;
 use crate::protocol::{ConfigType, Key, Publish};
+use crate::{archive, format};
 
 /// Keys that a scan visits before it lets a writer in.
 const SCAN_STEP: usize = 512;
@@ -137,11 +137,13 @@ impl Catalog {
     /// Checks and hashes a publish on the caller's thread, to keep that off the writer.
     pub fn draft(&self, key: Key, publish: Publish) -> Result<Draft> {
         publish.check()?;
-        let is_encrypted = publish.metadata.encrypted_data_key.as_ref().is_some_and(|key| !key.is_empty());
+        let is_encrypted =
+            publish.metadata.encrypted_data_key.as_ref().is_some_and(|key| !key.is_empty());
         if self.validate && !is_encrypted {
             let stored = || self.index().get(&key)?.live()?.config_type;
             // The Java SDK says `text` unless it is told otherwise, so that does not excuse `a.json`.
-            let declared = publish.metadata.config_type.or_else(stored).filter(|&t| t != ConfigType::Text);
+            let declared =
+                publish.metadata.config_type.or_else(stored).filter(|&t| t != ConfigType::Text);
             let config_type = declared.or_else(|| ConfigType::from_extension(key.data_id()));
             format::check(config_type.unwrap_or_default(), &publish.content)
                 .map_err(|error| Error::Syntax(key.clone(), error))?;
@@ -154,7 +156,9 @@ impl Catalog {
         let draft = |archive::Entry { group, data_id, content, metadata }| {
             let key = Key::new(namespace, &group, &data_id)?;
             self.draft(key, Publish::new(content).metadata(metadata)).map_err(|error| match error {
-                Error::Invalid(invalid) => Error::malformed(format_args!("{group}/{data_id}: {invalid}")),
+                Error::Invalid(invalid) => {
+                    Error::malformed(format_args!("{group}/{data_id}: {invalid}"))
+                }
                 other => other,
             })
         };
@@ -196,7 +200,10 @@ impl Catalog {
         }
         self.revision.store(outcome.revision, SeqCst);
         drop(index);
-        let events = [accounts.then_some(Event::Accounts), (!keys.is_empty()).then_some(Event::Changed(keys))];
+        let events = [
+            accounts.then_some(Event::Accounts),
+            (!keys.is_empty()).then_some(Event::Changed(keys)),
+        ];
         for event in events.into_iter().flatten() {
             // Without a dispatcher there is nobody to wake.
             let _ = self.events.send(event);

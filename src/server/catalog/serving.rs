@@ -32,7 +32,12 @@ impl Catalog {
         let chosen = index.get(key).and_then(|entry| {
             let (variant, head) = entry.choose(audience)?;
             let config_type = entry.config_type(head);
-            Some(Chosen { variant: variant.clone(), head: head.clone(), md5: head.md5?, config_type })
+            Some(Chosen {
+                variant: variant.clone(),
+                head: head.clone(),
+                md5: head.md5?,
+                config_type,
+            })
         });
         if chosen.is_none() && !self.knows_absent(&index, key) {
             let source = if self.partial { "upstream server" } else { "database" };
@@ -59,7 +64,10 @@ impl Catalog {
     pub fn serve(&self, key: &Key, audience: &Audience) -> Result<Served> {
         for _ in 0..8 {
             let Some(chosen) = self.choose(key, audience)? else { return Ok(None) };
-            match self.cached(&chosen.head).map_or_else(|| self.load(&chosen), |hit| Ok(Some(hit)))? {
+            match self
+                .cached(&chosen.head)
+                .map_or_else(|| self.load(&chosen), |hit| Ok(Some(hit)))?
+            {
                 Some(content) => return Ok(Some((chosen, content))),
                 // Newer writes have pushed it out of the history, and will be served in a moment.
                 None => writer::wait(|done| self.catch_up(done))?,
@@ -94,7 +102,9 @@ impl Catalog {
         let is_stale = |&place: &usize| {
             let Watch { key, md5, .. } = &watches[place];
             match index.get(key).and_then(|entry| entry.choose(audience)) {
-                Some((_, head)) => head.md5 != *md5 && (!self.is_cut_off() || self.cached(head).is_some()),
+                Some((_, head)) => {
+                    head.md5 != *md5 && (!self.is_cut_off() || self.cached(head).is_some())
+                }
                 None => md5.is_some() && self.knows_absent(&index, key),
             }
         };

@@ -45,7 +45,9 @@ where
         let Some(edit) = self.edit.take() else { return Ok(()) };
         let panicked = || Err(Error::Store("a change panicked".into()));
         match contained(|| edit(tx)).unwrap_or_else(panicked) {
-            Err(error) if tx.revision() != before || matches!(error, Error::Store(_)) => return Err(error),
+            Err(error) if tx.revision() != before || matches!(error, Error::Store(_)) => {
+                return Err(error);
+            }
             result => self.result = Some(result),
         }
         Ok(())
@@ -81,7 +83,9 @@ impl Catalog {
 
     fn enqueue(&self, job: Job) {
         if self.jobs.len() >= QUEUE {
-            job.finish(Err(Error::Unavailable("too many requests are waiting for the store".into())));
+            job.finish(Err(Error::Unavailable(
+                "too many requests are waiting for the store".into(),
+            )));
         } else if let Err(refused) = self.jobs.send(job) {
             refused.0.finish(Err(Error::stopping()));
         }
@@ -89,7 +93,8 @@ impl Catalog {
 
     pub(super) fn run_writer(&self, jobs: &Receiver<Job>) {
         while let Ok(first) = jobs.recv() {
-            let mut batch: Vec<Job> = [first].into_iter().chain(jobs.try_iter().take(BATCH)).collect();
+            let mut batch: Vec<Job> =
+                [first].into_iter().chain(jobs.try_iter().take(BATCH)).collect();
             let mut stop = batch.iter().any(|job| matches!(job, Job::Stop));
             let result = self.run_batch(&mut batch);
             if result.is_err() && self.store.is_shared() {
@@ -121,7 +126,8 @@ impl Catalog {
             outcome
         } else if self.store.is_shared() && batch.iter().any(|job| matches!(job, Job::CatchUp(_))) {
             let mut changes = Vec::new();
-            let revision = self.store.changes_since(self.revision(), &mut |change| changes.push(change));
+            let revision =
+                self.store.changes_since(self.revision(), &mut |change| changes.push(change));
             revision.map(|revision| Outcome { revision, changes, journal: Vec::new() })
         } else {
             return Ok(());

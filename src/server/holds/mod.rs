@@ -70,7 +70,8 @@ type Ending = (u64, Hold, Vec<usize>);
 impl Holds {
     /// The dispatcher ends with the catalog, and the wheel with [`stop`](Self::stop).
     pub fn start(catalog: Arc<Catalog>, events: Receiver<Event>) -> Result<Arc<Self>> {
-        let state = State { table: Table::default(), wheel: Wheel::new(), next_turn: None, stopped: false };
+        let state =
+            State { table: Table::default(), wheel: Wheel::new(), next_turn: None, stopped: false };
         let (state, started) = (Mutex::new(state), Instant::now());
         let holds = Arc::new(Self { catalog, state, earlier_timer: Condvar::new(), started });
         let (dispatcher, wheel) = (holds.clone(), holds.clone());
@@ -96,7 +97,8 @@ impl Holds {
         let mut state = self.state();
         let moved = terms.wakes && self.catalog.revision() != compared_at;
         let changed = if moved { self.all_stale(&hold.poll) } else { Vec::new() };
-        let full = |limit: usize, what| Err(Error::Unavailable(format!("over {limit} {what} are held")));
+        let full =
+            |limit: usize, what| Err(Error::Unavailable(format!("over {limit} {what} are held")));
         let answer = if !changed.is_empty() || !hold.waiter.is_allowed(&hold.poll) {
             Ok(changed)
         } else if state.stopped {
@@ -152,9 +154,12 @@ impl Holds {
         for event in events {
             match event {
                 Event::Changed(keys) => self.wake(&keys),
-                Event::Accounts => self.end_where(|hold| (!hold.waiter.is_allowed(&hold.poll)).then(Vec::new)),
+                Event::Accounts => {
+                    self.end_where(|hold| (!hold.waiter.is_allowed(&hold.poll)).then(Vec::new))
+                }
                 Event::Recovered => self.end_where(|hold| {
-                    Some(self.all_stale(&hold.poll)).filter(|changed| hold.wakes && !changed.is_empty())
+                    Some(self.all_stale(&hold.poll))
+                        .filter(|changed| hold.wakes && !changed.is_empty())
                 }),
                 Event::Stop => return,
             }
@@ -187,7 +192,9 @@ impl Holds {
         let mut state = self.state();
         let judged = state.table.holds.iter().filter_map(|(&id, hold)| Some((id, verdict(hold)?)));
         let judged: Vec<_> = judged.collect();
-        let taken = judged.into_iter().filter_map(|(id, changed)| Some((id, state.table.take(id)?, changed)));
+        let taken = judged
+            .into_iter()
+            .filter_map(|(id, changed)| Some((id, state.table.take(id)?, changed)));
         let endings = taken.collect();
         drop(state);
         self.end(endings);

@@ -55,7 +55,8 @@ impl Wheel {
     /// When to call [`advance`](Self::advance) next: never after a timer is due.
     pub fn next_turn(&self) -> Option<Duration> {
         let mut turn = self.next_tick..self.next_tick + SLOTS;
-        turn.find(|tick| !self.slots[(tick % SLOTS) as usize].is_empty()).map(|tick| Timer(tick).due())
+        turn.find(|tick| !self.slots[(tick % SLOTS) as usize].is_empty())
+            .map(|tick| Timer(tick).due())
     }
 }
 

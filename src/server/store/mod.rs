@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use self::rows::{Actor, Change, Content, Details, Head, Slot};
-use self::sql::{Connection, Sharing, Value};
 pub(crate) use self::sql::Driver;
+use self::sql::{Connection, Sharing, Value};
 pub(crate) use self::sqlite::Sqlite;
 pub(crate) use self::transaction::{Outcome, Record, Transaction, read_record};
 use super::error::{Error, Result};
@@ -66,13 +66,16 @@ impl Store {
             let before = reads::revision(connection, dialect.lock_revision)?;
             let mut outcome = Outcome { revision: before, ..Outcome::default() };
             if before != known {
-                reads::changes_since(connection, known, &mut |change| outcome.changes.push(change))?;
+                reads::changes_since(connection, known, &mut |change| {
+                    outcome.changes.push(change)
+                })?;
             }
             let mut transaction = Transaction { connection, history: self.history, outcome };
             edit(&mut transaction)?;
             let Transaction { connection, outcome, .. } = transaction;
             if outcome.revision != before {
-                connection.execute("UPDATE meta SET revision = ?", &[Value::Int(outcome.revision)])?;
+                connection
+                    .execute("UPDATE meta SET revision = ?", &[Value::Int(outcome.revision)])?;
             }
             connection.execute("COMMIT", &[])?;
             Ok(outcome)

@@ -31,7 +31,9 @@ impl Store {
     /// `None` if the version has left the history.
     pub fn content(&self, revision: u64, md5: Md5) -> Result<Option<Arc<str>>> {
         let sql = "SELECT content FROM versions WHERE revision = ?";
-        self.read(|db| db.one(sql, &[Int(revision)], |row| rows::checked(row.text(0)?, md5, revision)))
+        self.read(|db| {
+            db.one(sql, &[Int(revision)], |row| rows::checked(row.text(0)?, md5, revision))
+        })
     }
 
     /// The newest version with its content, unless that is a deletion.
@@ -81,7 +83,8 @@ impl Store {
         let sql = "SELECT c.id, v.content FROM configs c JOIN versions v ON v.revision = c.revision
                    WHERE (? = 0 OR namespace = ?) AND variant = '' AND INSTR(v.content, ?) > 0";
         let longest = pattern.split('*').max_by_key(|literal| literal.len()).unwrap_or_default();
-        let values = [Int(namespace.is_some().into()), Text(namespace.unwrap_or("")), Text(longest)];
+        let values =
+            [Int(namespace.is_some().into()), Text(namespace.unwrap_or("")), Text(longest)];
         let mut ids = HashSet::new();
         self.read(|db| {
             db.query(sql, &values, &mut |row| {
@@ -109,7 +112,8 @@ pub(super) fn changes_since(
     known: u64,
     visit: &mut dyn FnMut(Change),
 ) -> Result<()> {
-    let sql = "SELECT namespace, group_name, data_id, variant, id, revision, md5, size, time, details
+    let sql =
+        "SELECT namespace, group_name, data_id, variant, id, revision, md5, size, time, details
                FROM configs WHERE revision > ?";
     connection.query(sql, &[Int(known)], &mut |row| {
         let mut head = Head::new(row.int(4)?, row.int(5)?, None, row.int(8)?);

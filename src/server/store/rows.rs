@@ -174,7 +174,8 @@ pub(super) fn read_version(row: &dyn Row) -> Result<Version> {
 /// For [`version_columns`] followed by the content.
 pub(super) fn read_whole_version(row: &dyn Row) -> Result<Version> {
     let version = read_version(row)?;
-    let content = version.md5.map(|md5| checked(row.text(8)?, md5, version.revision)).transpose()?;
+    let content =
+        version.md5.map(|md5| checked(row.text(8)?, md5, version.revision)).transpose()?;
     Ok(Version { content, ..version })
 }
 

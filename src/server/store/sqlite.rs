@@ -102,7 +102,8 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
         }
         schema::check(&mut connection)?;
         if size <= check_whole_up_to {
-            let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            let verdict: String =
+                connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
             if verdict != "ok" {
                 return Err(Error::Damaged(verdict.replace('\n', " ")));
             }

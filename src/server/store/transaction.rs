@@ -125,8 +125,10 @@ impl Transaction<'_> {
     /// Drops the oldest versions. Two always stay, so the last change can be undone.
     fn prune(&mut self, id: u64, mut versions: u64, mut bytes: u64) -> Result<(u64, u64)> {
         while versions > 2 && (versions > self.history || bytes > HISTORY_BYTES) {
-            let sql = "SELECT revision, size FROM versions WHERE config_id = ? ORDER BY revision LIMIT 1";
-            let oldest = self.connection.one(sql, &[Int(id)], |row| Ok((row.int(0)?, row.int(1)?)))?;
+            let sql =
+                "SELECT revision, size FROM versions WHERE config_id = ? ORDER BY revision LIMIT 1";
+            let oldest =
+                self.connection.one(sql, &[Int(id)], |row| Ok((row.int(0)?, row.int(1)?)))?;
             let (revision, size) = oldest.ok_or_else(|| damaged("a history is missing"))?;
             self.connection.execute("DELETE FROM versions WHERE revision = ?", &[Int(revision)])?;
             (versions, bytes) = (versions - 1, bytes.saturating_sub(size));
@@ -158,7 +160,12 @@ impl Transaction<'_> {
     }
 
     /// No `record` means a deletion.
-    pub fn set_record<R: Record>(&mut self, name: &str, record: Option<&R>, actor: &Actor) -> Result<()> {
+    pub fn set_record<R: Record>(
+        &mut self,
+        name: &str,
+        record: Option<&R>,
+        actor: &Actor,
+    ) -> Result<()> {
         let value = record.map(serde_json::to_string).transpose().map_err(damaged)?;
         let value = value.unwrap_or_default();
         self.outcome.revision += 1;
@@ -166,7 +173,11 @@ impl Transaction<'_> {
         self.connection.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", &values)?;
         let verb = if record.is_some() { "set" } else { "delete" };
         self.note(format_args!("{verb} {} {name:?}", R::KIND), actor);
-        self.outcome.changes.push(Change::Record { kind: R::KIND.into(), name: name.into(), value });
+        self.outcome.changes.push(Change::Record {
+            kind: R::KIND.into(),
+            name: name.into(),
+            value,
+        });
         Ok(())
     }
 
@@ -175,7 +186,9 @@ impl Transaction<'_> {
             let revision = self.outcome.revision;
             let who = if author.is_empty() { "anonymous".into() } else { format!("{author:?}") };
             let source = if source.is_empty() { "this process" } else { source };
-            self.outcome.journal.push(format!("{what} by {who} from {source}, revision {revision}"));
+            self.outcome
+                .journal
+                .push(format!("{what} by {who} from {source}, revision {revision}"));
         }
     }
 }

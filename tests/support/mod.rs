@@ -1,0 +1,44 @@
+//! What the test binaries share: servers to talk to, plain HTTP, and patience.
+
+// Each test binary uses its own part of this.
+#![allow(dead_code, unused_imports)]
+
+mod http;
+#[cfg(feature = "cli")]
+mod process;
+
+use std::net::{SocketAddr, TcpListener};
+use std::time::{Duration, Instant};
+
+pub use http::{Answer, Http, Pending, form};
+#[cfg(feature = "cli")]
+pub use process::{Process, program};
+use tinacos::server::{Builder, Server};
+
+pub const ADMIN_PASSWORD: &str = "correct horse";
+/// Long enough for a loaded machine, and shorter than a hold.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+
+/// In memory, on a free port.
+pub fn builder() -> Builder {
+    let any_port = "127.0.0.1:0".parse().unwrap();
+    Server::builder().listen(any_port).in_memory().admin_password(ADMIN_PASSWORD)
+}
+
+pub fn server() -> Server {
+    builder().start().unwrap()
+}
+
+/// For programs that cannot take port 0.
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
