@@ -85,21 +85,25 @@ impl Manifest {
             pair[1].clone()
         };
         let names = field("group").zip(field("dataId")).ok_or("an item needs dataId and group")?;
-        let metadata = Metadata {
-            // Nacos stores any word as a type; one that means nothing here counts as none.
-            config_type: field("type").and_then(|name| name.parse().ok()),
-            app_name: field("appName"),
-            desc: field("desc"),
-            config_tags: field("configTags").or_else(|| field("config_tags")),
-            usage: field("use"),
-            effect: field("effect"),
-            schema: field("schema"),
-            encrypted_data_key: field("encryptedDataKey"),
-        };
-        match self.items.insert(names, metadata) {
+        match self.items.insert(names, metadata_from(field)) {
             Some(_) => Err("an earlier item has the same dataId and group"),
             None => Ok(()),
         }
+    }
+}
+
+/// Gathers metadata from fields that are named as in Nacos's YAML and JSON.
+pub fn metadata_from(field: impl Fn(&str) -> Option<String>) -> Metadata {
+    Metadata {
+        // Nacos stores any word as a type; one that means nothing here counts as none.
+        config_type: field("type").and_then(|name| name.parse().ok()),
+        app_name: field("appName"),
+        desc: field("desc"),
+        config_tags: field("configTags"),
+        usage: field("use"),
+        effect: field("effect"),
+        schema: field("schema"),
+        encrypted_data_key: field("encryptedDataKey"),
     }
 }
 

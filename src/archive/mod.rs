@@ -25,9 +25,14 @@ mod tree;
 mod zip;
 
 use std::fmt;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
 
 pub use self::error::Error;
 pub use self::folder::{read_folder, write_folder};
+pub(crate) use self::manifest::metadata_from;
+pub(crate) use self::zip::count_files;
 pub use self::zip::{Layout, ZipWriter, read_zip};
 use crate::protocol::Invalid;
 use crate::{Key, Metadata};
@@ -43,6 +48,14 @@ pub struct Entry {
     pub content: String,
     /// What the archive says of the config. Where it gives no type, the id's extension does.
     pub metadata: Metadata,
+}
+
+/// Reads every config of a folder or of a zip file.
+pub fn read(path: &Path) -> Result<Vec<Entry>, Error> {
+    if path.is_dir() {
+        return read_folder(path);
+    }
+    read_zip(BufReader::new(File::open(path).map_err(Error::at(path))?))
 }
 
 impl Entry {

@@ -15,7 +15,6 @@ const COMMENT: &str = "tinacos:";
 ///
 /// The zip may inflate to [`ARCHIVE_BYTES`](crate::protocol::limits::ARCHIVE_BYTES).
 pub fn read_zip(input: impl Read + Seek) -> Result<Vec<Entry>, Error> {
-    let not_zip = |error: ZipError| Error::NotZip(error.to_string());
     let archive = ZipArchive::new(input).map_err(not_zip)?;
     if archive.has_duplicate_names() {
         return Err(Error::NotZip("two of its entries have the same name".into()));
@@ -33,6 +32,16 @@ pub fn read_zip(input: impl Read + Seek) -> Result<Vec<Entry>, Error> {
         }
     }
     tree::read(&files, Zip { archive, numbers })
+}
+
+/// The number of configs in a zip that a server made, without unpacking it.
+pub fn count_files(zip: &[u8]) -> Result<usize, Error> {
+    let archive = ZipArchive::new(io::Cursor::new(zip)).map_err(not_zip)?;
+    Ok(archive.file_names_raw().filter(|name| name.contains(&b'/')).count())
+}
+
+fn not_zip(error: ZipError) -> Error {
+    Error::NotZip(error.to_string())
 }
 
 struct Zip<R> {
