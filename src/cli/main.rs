@@ -1,25 +1,195 @@
-//! The `tinacos` program.
+//! The `tinacos` program: flags and printing over the library's public API.
 
+mod browse;
+mod configs;
+mod connection;
+mod diff;
+mod edit;
+mod failure;
+mod input;
+mod namespaces;
+mod output;
+mod progress;
 mod serve;
+mod transfer;
+mod users;
+mod versions;
+mod watch;
 
+use std::io::Write;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
-use clap::Parser;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::connection::Connection;
+use self::failure::{Failure, Outcome};
+use self::output::Output;
+
+const EXAMPLES: &str = "\
+Examples:
+  tinacos serve
+  tinacos publish app.yml ./app.yml
+  tinacos watch app.yml
+  tinacos import --from http://nacos.example.com:8848
+
+Exit status: 0 for done, 1 for not found, 2 for an error.";
+
+/// A configuration centre that speaks the Nacos HTTP protocol
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "tinacos", version, after_help = EXAMPLES, arg_required_else_help = true)]
 struct Cli {
     #[command(subcommand)]
-    command: serve::Command,
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Connection")]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a config's content
+    Get(configs::Get),
+    /// Create or replace a config
+    Publish(configs::Publish),
+    /// Change a config in $EDITOR
+    Edit(edit::Edit),
+    /// Remove a config; its history stays
+    #[command(aliases = ["rm", "delete"])]
+    Remove(configs::Remove),
+    /// Print configs, and again whenever they change
+    Watch(watch::Watch),
+    /// List or search the configs of a namespace
+    #[command(alias = "ls")]
+    List(browse::List),
+    /// List a config's versions
+    History(versions::History),
+    /// Compare two versions of a config, or one with a file
+    Diff(versions::Diff),
+    /// Restore an earlier version, even of a removed config
+    Rollback(versions::Rollback),
+    /// Show, promote or stop a config's beta release
+    Beta(versions::Beta),
+    /// Show who watches a config, and who has its current version
+    Listeners(browse::Listeners),
+    /// Write a namespace to a Nacos zip or a folder
+    Export(transfer::Export),
+    /// Take in a Nacos zip, a folder or a whole running server
+    Import(transfer::Import),
+    /// List, create, change and remove namespaces
+    Namespace {
+        #[command(subcommand)]
+        command: Option<namespaces::Command>,
+    },
+    /// Manage users and what they may do
+    User {
+        #[command(subcommand)]
+        command: Option<users::Command>,
+    },
+    /// Show how the server, its cluster and its upstream are doing
+    Status,
+    #[command(flatten)]
+    Server(serve::Command),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    env_logger::init_from_env(env_logger::Env::default().default_filter_or("info"));
-    match Cli::parse().command.run() {
+    let matches = interface().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    start_logger(matches!(matches.subcommand_name(), Some("serve" | "sync")));
+    match refuse_idle_flags(&matches).and_then(|()| run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("tinacos: {error}");
-            ExitCode::from(2)
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(Cli { command, json, connection }: Cli) -> Outcome {
+    let (connection, output) = (&connection, Output { json });
+    match command {
+        Command::Get(command) => command.run(connection, output),
+        Command::Publish(command) => command.run(connection, output),
+        Command::Edit(command) => command.run(connection, output),
+        Command::Remove(command) => command.run(connection, output),
+        Command::Watch(command) => command.run(connection, output),
+        Command::List(command) => command.run(connection, output),
+        Command::History(command) => command.run(connection, output),
+        Command::Diff(command) => command.run(connection, output),
+        Command::Rollback(command) => command.run(connection, output),
+        Command::Beta(command) => command.run(connection, output),
+        Command::Listeners(command) => command.run(connection, output),
+        Command::Export(command) => command.run(connection, output),
+        Command::Import(command) => command.run(connection, output),
+        Command::Namespace { command } => command.unwrap_or_default().run(connection, output),
+        Command::User { command } => command.unwrap_or_default().run(connection, output),
+        Command::Status => browse::status(connection, output),
+        Command::Server(command) => command.run().map_err(Failure::new),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut interface(), "tinacos", &mut script);
+            output::print_bytes(&script)
         }
+    }
+}
+
+/// The global flags, which may stand before or after a command, if `command` has no use for them.
+fn idle_flags(command: &str) -> Vec<clap::Arg> {
+    let is_local = serve::Command::has_subcommand(command) || command == "completions";
+    let flags = || Cli::command().get_arguments().cloned().collect();
+    if is_local { flags() } else { Vec::new() }
+}
+
+/// The whole command line, with idle flags left out of each command's help.
+fn interface() -> clap::Command {
+    Cli::command().mut_subcommands(|command| {
+        let hidden = idle_flags(command.get_name()).into_iter().map(|flag| flag.hide(true));
+        command.args(hidden)
+    })
+}
+
+/// `backup --server far.away` must not quietly back up the local store.
+fn refuse_idle_flags(matches: &ArgMatches) -> Outcome {
+    let command = matches.subcommand_name().unwrap_or_default();
+    for flag in idle_flags(command) {
+        if matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+            let flag = flag.get_long().unwrap_or_default();
+            return Err(Failure::new(format!("`{command}` does not take --{flag}"))
+                .hint(format!("see `tinacos {command} --help`")));
+        }
+    }
+    Ok(())
+}
+
+/// A service logs what it does, with the time. Other commands only warn. `RUST_LOG` overrides.
+fn start_logger(is_service: bool) {
+    let level = if is_service { "info" } else { "warn" };
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or(level))
+        .format(move |line, record| {
+            let text = output::inert(&record.args().to_string(), &[]);
+            let level = record.level();
+            if is_service {
+                let time =
+                    humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH));
+                writeln!(line, "{time} {level:5} {text}")
+            } else if level == log::Level::Warn {
+                writeln!(line, "warning: {text}")
+            } else {
+                writeln!(line, "{}: {text}", level.as_str().to_lowercase())
+            }
+        })
+        .init();
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_flags_collide() {
+        super::interface().debug_assert();
     }
 }
