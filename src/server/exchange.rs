@@ -36,6 +36,9 @@ pub(crate) trait Handler: Send + Sync {
     fn handle(self: Arc<Self>, request: Box<dyn Request>);
     /// Counts a request or a connection that the HTTP layer refused by itself.
     fn refused(&self, reason: &'static str);
+    /// Says, once, that bad clients have tied up so many threads and descriptors for good that
+    /// only a new process will get them back.
+    fn worn_out(&self) {}
 }
 
 pub(crate) const TEXT: &str = "text/plain;charset=UTF-8";

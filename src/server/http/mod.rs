@@ -1,136 +1,157 @@
 //! Sockets, workers and limits: the only module that knows tiny_http.
+//!
+//! tiny_http accepts connections and parses request heads, on a thread per connection. It has no
+//! limits and no timeouts, and hides its sockets. So:
+//!
+//! - [`intake`] workers take its requests, and do only what cannot block;
+//! - [`request`] and [`reply`] move a transfer that might block to the [`pool`], within a [`budget`];
+//! - [`connection`] keeps each connection's requests in order, and notes what it is doing;
+//! - a [`sweep`] finds our sockets among the process's descriptors, and closes those that misbehave;
+//! - the [`warden`] decides when to sweep, and restarts the [`acceptor`] after it has failed.
 
-use std::io::{self, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::Arc;
+mod acceptor;
+mod budget;
+mod connection;
+mod intake;
+mod limits;
+mod pool;
+mod reply;
+mod request;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod warden;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-use super::exchange::{Handler, Reply, Request, Responder};
-use crate::protocol::limits::BODY_BYTES;
-
-/// A certificate chain and its private key, as PEM.
-pub(crate) struct Tls {
-    pub certificate: Vec<u8>,
-    pub key: Vec<u8>,
-}
+use self::acceptor::Acceptor;
+use self::budget::Budget;
+use self::connection::Connections;
+use self::intake::Intake;
+use self::limits::Timeouts;
+use self::pool::Pool;
+use self::sweep::{Occasion, Sweeper};
+pub(crate) use self::tls::Tls;
+use self::warden::Bell;
+use super::exchange::Handler;
+use crate::os;
 
 /// A port that is ours but not served yet.
 pub(crate) struct Bound {
     listener: TcpListener,
     address: SocketAddr,
+    timeouts: Timeouts,
 }
 
 impl Bound {
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let listener = TcpListener::bind(address)?;
-        let socket = socket2::SockRef::from(&listener);
-        socket.set_tcp_nodelay(true)?;
-        socket.listen(i32::MAX)?;
-        Ok(Self { address: listener.local_addr()?, listener })
+        let listener = acceptor::listen(address)?;
+        Ok(Self { address: listener.local_addr()?, listener, timeouts: limits::TIMEOUTS })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
+    /// How many polls may be held, if descriptors are to be left for other requests and for files.
+    pub fn hold_capacity(&self) -> usize {
+        os::descriptor_limit().saturating_sub(64) / 4 * 3
+    }
+
     pub fn serve(self, handler: Arc<dyn Handler>, tls: Option<Tls>) -> io::Result<Http> {
-        let tls = tls
-            .map(|tls| tiny_http::SslConfig { certificate: tls.certificate, private_key: tls.key });
-        let listener = self.listener.try_clone()?;
-        let server = tiny_http::Server::from_listener(listener, tls).map_err(io::Error::other)?;
-        let server = Arc::new(server);
-        let workers = (0..4)
-            .map(|_| {
-                let (server, handler) = (server.clone(), handler.clone());
-                thread::spawn(move || {
-                    for mut request in server.incoming_requests() {
-                        let length = request.body_length().unwrap_or(BODY_BYTES).min(BODY_BYTES);
-                        let mut body = Vec::new();
-                        if request.as_reader().take(length as u64).read_to_end(&mut body).is_ok() {
-                            handler.clone().handle(Box::new(Exchange { request, body }));
-                        }
-                    }
-                })
-            })
-            .collect();
-        Ok(Http { listener: self.listener, server, workers })
+        let bell = Arc::new(Bell::new()?);
+        let shared = Arc::new(Shared {
+            address: self.address,
+            secure: tls.is_some(),
+            timeouts: self.timeouts,
+            handler: Arc::downgrade(&handler),
+            connections: Connections::new(),
+            bodies: Budget::new(limits::BODIES_IN_FLIGHT, bell.clone()),
+            replies: Budget::new(limits::REPLIES_IN_FLIGHT, bell.clone()),
+            pool: Pool::new(bell.clone()),
+            sweeper: Mutex::new(Sweeper::new()),
+            stopping: AtomicBool::new(false),
+            bell,
+        });
+        let (acceptor, intake) = Acceptor::start(self.listener, tls)?;
+        let (acceptor, intake) = (Arc::new(acceptor), Arc::new(Intake::new(intake)));
+        let mut http = Http { shared, acceptor, threads: Vec::new(), _handler: handler };
+
+        // The connections' threads do half of each request's work, and need cores too.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        for _ in 0..(cores / 2).clamp(1, 8) {
+            let (shared, intake) = (http.shared.clone(), intake.clone());
+            http.threads.push(spawn("http", move || intake.work(&shared))?);
+        }
+        let (shared, acceptor) = (http.shared.clone(), http.acceptor.clone());
+        http.threads.push(spawn("warden", move || warden::patrol(&shared, &acceptor))?);
+        let shared = Arc::downgrade(&http.shared);
+        spawn("memory", move || warden::watch_memory(&shared))?;
+        Ok(http)
     }
 }
 
-/// A running HTTP server, which stops when it is dropped.
+/// What all of a server's HTTP threads use.
+struct Shared {
+    address: SocketAddr,
+    secure: bool,
+    timeouts: Timeouts,
+    /// Weak, so that a lingering connection cannot keep the store open.
+    handler: Weak<dyn Handler>,
+    connections: Connections,
+    bodies: Arc<Budget>,
+    replies: Arc<Budget>,
+    pool: Arc<Pool>,
+    sweeper: Mutex<Sweeper>,
+    bell: Arc<Bell>,
+    stopping: AtomicBool,
+}
+
+impl Shared {
+    fn refused(&self, reason: &'static str) {
+        if let Some(handler) = self.handler.upgrade() {
+            handler.refused(reason);
+        }
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+}
+
+fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name(format!("tinacos-{name}")).spawn(run)
+}
+
+/// A running HTTP server. Dropping it lets replies go out for a moment, then closes every
+/// connection and frees the port.
 pub(crate) struct Http {
-    listener: TcpListener,
-    server: Arc<tiny_http::Server>,
-    workers: Vec<JoinHandle<()>>,
+    shared: Arc<Shared>,
+    acceptor: Arc<Acceptor>,
+    threads: Vec<JoinHandle<()>>,
+    _handler: Arc<dyn Handler>,
 }
 
 impl Drop for Http {
     fn drop(&mut self) {
-        self.workers.iter().for_each(|_| self.server.unblock());
-        for worker in self.workers.drain(..) {
-            let _ = worker.join();
+        let deadline = Instant::now() + limits::FAREWELL;
+        self.shared.stopping.store(true, SeqCst);
+        self.shared.bell.ring();
+        self.acceptor.stop(self.threads.len());
+        for thread in self.threads.drain(..) {
+            thread.thread().unpark();
+            let _ = thread.join();
         }
-        let _ = socket2::SockRef::from(&self.listener).shutdown(std::net::Shutdown::Both);
-    }
-}
-
-struct Exchange {
-    request: tiny_http::Request,
-    body: Vec<u8>,
-}
-
-impl Request for Exchange {
-    fn method(&self) -> &str {
-        self.request.method().as_str()
-    }
-
-    fn target(&self) -> &str {
-        self.request.url()
-    }
-
-    fn headers<'a>(&'a self, name: &'static str) -> Box<dyn Iterator<Item = &'a str> + 'a> {
-        let named = self.request.headers().iter().filter(move |header| header.field.equiv(name));
-        Box::new(named.map(|header| header.value.as_str()))
-    }
-
-    fn header(&self, name: &'static str) -> Option<&str> {
-        self.headers(name).next()
-    }
-
-    fn peer(&self) -> IpAddr {
-        self.request.remote_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |a| a.ip().to_canonical())
-    }
-
-    fn take_body(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.body)
-    }
-
-    fn park(self: Box<Self>) -> Box<dyn Responder> {
-        self
-    }
-
-    fn reply(self: Box<Self>, reply: Reply) {
-        Responder::reply(self, reply);
-    }
-}
-
-impl Responder for Exchange {
-    fn reply(self: Box<Self>, reply: Reply) {
-        let body = reply.body.as_bytes();
-        let mut head = format!(
-            "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n\
-             X-Content-Type-Options: nosniff\r\n",
-            reply.status,
-            tiny_http::StatusCode(reply.status).default_reason_phrase(),
-            reply.content_type,
-            body.len()
-        );
-        for (name, value) in &reply.headers {
-            head += &format!("{name}: {}\r\n", value.replace(['\r', '\n'], " "));
+        while self.shared.connections.any_answering() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
         }
-        let body = if self.method() == "HEAD" { &[] } else { body };
-        let mut writer = self.request.into_writer();
-        let bytes = [head.as_bytes(), b"\r\n", body].concat();
-        let _ = writer.write_all(&bytes).and_then(|()| writer.flush());
+        sweep::sweep(&self.shared, Occasion::Stopping);
+        self.shared.pool.close();
     }
 }

@@ -1,0 +1,122 @@
+//! The workers: they empty tiny_http's queue, and serve what needs no waiting.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+use tiny_http::{Request, Server};
+
+use super::acceptor::Succession;
+use super::connection::{Admission, Ticket};
+use super::sweep::{self, Occasion};
+use super::{Shared, request};
+use crate::locks::Unpoisoned;
+
+/// How long a replaced server's queue is read after its last request, and how often.
+const RETIREMENT: Duration = Duration::from_secs(5);
+const RETIRED_POLL: Duration = Duration::from_millis(20);
+
+/// One worker at a time takes requests, so that each connection's are seen in order.
+pub struct Intake(Mutex<Queues>);
+
+struct Queues {
+    current: Arc<Server>,
+    successors: Receiver<Arc<Server>>,
+    /// Servers that no longer accept, but whose connections may have a last request.
+    retired: Vec<(Arc<Server>, Instant)>,
+    ready: VecDeque<(Request, Ticket)>,
+    dropped: Vec<Request>,
+}
+
+impl Intake {
+    pub fn new((current, successors): Succession) -> Self {
+        let (retired, ready, dropped) = Default::default();
+        Self(Mutex::new(Queues { current, successors, retired, ready, dropped }))
+    }
+
+    pub fn work(&self, shared: &Arc<Shared>) {
+        loop {
+            let Some((request, ticket)) = self.0.lock().unpoisoned().next(shared) else { return };
+            let _ = catch_unwind(AssertUnwindSafe(|| request::serve(request, ticket)));
+        }
+    }
+}
+
+impl Queues {
+    fn next(&mut self, shared: &Arc<Shared>) -> Option<(Request, Ticket)> {
+        while !shared.is_stopping() {
+            // tiny_http queues pipelined requests without limit. Only by taking all that it has
+            // do we see who sends too many.
+            while let Ok(Some(request)) = self.current.try_recv() {
+                self.admit(request, shared);
+            }
+            self.follow_succession(shared);
+            if !self.dropped.is_empty() {
+                self.discard_dropped(shared);
+            }
+            if let Some(next) = self.ready.pop_front() {
+                return Some(next);
+            }
+            // `try_recv` may have swallowed the wake-up that announced it.
+            if shared.is_stopping() {
+                break;
+            }
+            // An error is a mere wake-up, or the end of the accepting thread, which the warden sees.
+            let request = match self.retired.is_empty() {
+                true => self.current.recv().ok(),
+                false => self.current.recv_timeout(RETIRED_POLL).ok().flatten(),
+            };
+            if let Some(request) = request {
+                self.admit(request, shared);
+            }
+        }
+        self.ready.pop_front()
+    }
+
+    fn admit(&mut self, request: Request, shared: &Arc<Shared>) {
+        // Only Unix sockets have no address.
+        let Some(&peer) = request.remote_addr() else { return };
+        match shared.connections.of(peer).admit(request, shared) {
+            Admission::Start(request, ticket) => self.ready.push_back((request, ticket)),
+            Admission::Waiting => {}
+            Admission::Dropped(request, is_first) => {
+                self.dropped.push(request);
+                if is_first {
+                    shared.refused("pipeline");
+                    // At once: its thread makes requests faster than the warden would come.
+                    sweep::sweep(shared, Occasion::Routine);
+                }
+            }
+        }
+    }
+
+    fn discard_dropped(&mut self, shared: &Arc<Shared>) {
+        shared.bell.ring();
+        for request in std::mem::take(&mut self.dropped) {
+            request::discard(request, shared);
+        }
+    }
+
+    fn follow_succession(&mut self, shared: &Arc<Shared>) {
+        while let Ok(successor) = self.successors.try_recv() {
+            self.retired.push((std::mem::replace(&mut self.current, successor), Instant::now()));
+        }
+        for (server, mut last_request) in std::mem::take(&mut self.retired) {
+            while let Ok(Some(request)) = server.try_recv() {
+                if let Some(&peer) = request.remote_addr() {
+                    shared.connections.of(peer).state().ending = true;
+                }
+                self.admit(request, shared);
+                last_request = Instant::now();
+            }
+            if last_request.elapsed() < RETIREMENT {
+                self.retired.push((server, last_request));
+            } else {
+                // Its drop connects to the port, which can block.
+                shared.pool.run(|| drop(server));
+            }
+        }
+    }
+}
