@@ -1,10 +1,12 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::manifest::{self, Manifest};
 use super::tree::{self, File, Source};
-use super::{Entry, Error, manifest, names};
+use super::{Entry, Error, names};
+use crate::Key;
 use crate::files::{self, Staged};
 
 /// A wrapping folder, a group and one more: what lies deeper is refused by its folder's name.
@@ -71,33 +73,65 @@ impl Source for Folder {
 
 /// Writes private files `GROUP/dataId` and a `.metadata.yml` into `folder`, which may exist.
 ///
-/// Files of the same names are replaced and others stay. Every name is checked before anything is
-/// written. In the names `.`, `..` and `.git` the first dot is spelled `%2E`, which the readers undo.
+/// Files of the same names are replaced; others stay, with their metadata. Every name is checked
+/// before anything is written. In the names `.`, `..` and `.git` the first dot is spelled `%2E`,
+/// which the readers undo.
 pub fn write_folder(folder: &Path, entries: &[Entry]) -> Result<(), Error> {
+    let mut earlier = earlier_manifest(folder)?;
+    let mut items = BTreeMap::new();
     let mut paths = Vec::with_capacity(entries.len());
-    let mut items = String::new();
-    for entry in entries {
-        let path = names::path_of(&entry.group, &entry.data_id);
-        let key = entry.key("").map_err(|cause| Error::entry(&path, cause))?;
-        if path.split('/').any(|name| name.len() > NAME_BYTES) {
-            return Err(Error::entry(&path, "too long for a file's name; use a zip"));
+    for Entry { group, data_id, metadata, .. } in entries {
+        let path = names::path_of(group, data_id);
+        let key = Key::new("", group, data_id).map_err(|cause| Error::entry(&path, cause))?;
+        if key.data_id() != data_id || path.split('/').any(|name| name.len() > NAME_BYTES) {
+            return Err(Error::entry(&path, "too long or odd for a file's name; use a zip"));
         }
-        manifest::append_v2(&mut items, key.group(), key.data_id(), &entry.metadata);
-        paths.push(folder.join(names::path_of(key.group(), key.data_id())));
+        earlier.take(group, data_id);
+        items.insert((group, data_id), metadata);
+        paths.push(folder.join(path));
     }
     let groups: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
     if let Some(link) = groups.iter().find(|group| group.is_symlink()) {
         let cause = "a link, which may lead outside the folder; remove it";
         return Err(Error::entry(&link.to_string_lossy(), cause));
     }
+    let mut kept = Vec::new();
+    for ((group, data_id), metadata) in earlier.rest() {
+        let path = names::path_of(group, data_id);
+        if folder.join(&path).exists() {
+            items.insert((group, data_id), metadata);
+            kept.push(path);
+        }
+    }
+
     for group in [folder].into_iter().chain(groups) {
         files::create_private_dir(group).map_err(Error::at(group))?;
     }
     for (path, entry) in paths.iter().zip(entries) {
         write_file(path, &entry.content).map_err(Error::at(path))?;
     }
+    let mut text = String::new();
+    for ((group, data_id), metadata) in items {
+        manifest::append_v2(&mut text, group, data_id, metadata);
+    }
     let path = folder.join(names::METADATA_V2);
-    write_file(&path, &manifest::finish_v2(&items)).map_err(Error::at(&path))
+    write_file(&path, &manifest::finish_v2(&text)).map_err(Error::at(&path))?;
+    if let Some(first) = kept.iter().min() {
+        let more = kept.len() - 1;
+        log::warn!(
+            "{first:?} and {more} more are left from an earlier export, and are not in this one"
+        );
+    }
+    Ok(())
+}
+
+fn earlier_manifest(folder: &Path) -> Result<Manifest, Error> {
+    let (mut manifest, path) = (Manifest::default(), folder.join(names::METADATA_V2));
+    if path.is_file() {
+        let text = fs::read_to_string(&path).map_err(Error::at(&path))?;
+        manifest.read(names::METADATA_V2, &text)?;
+    }
+    Ok(manifest)
 }
 
 /// Never writes through a link. It does not sync, which for thousands of files would take minutes.

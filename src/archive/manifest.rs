@@ -6,7 +6,7 @@ use std::fmt::Write;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use super::Error;
+use super::{Error, names};
 use crate::{ConfigType, Metadata};
 
 /// What an archive's metadata files say.
@@ -27,12 +27,21 @@ impl Manifest {
         })
     }
 
-    /// The groups and data ids of the items that were not taken.
-    pub fn rest(&self) -> impl Iterator<Item = &(String, String)> {
-        self.items.keys()
+    /// The items that were not taken.
+    pub fn rest(&self) -> &HashMap<(String, String), Metadata> {
+        &self.items
     }
 
-    pub fn read_v1(&mut self, name: &str, text: &str) -> Result<(), Error> {
+    /// Takes in a metadata file of either kind, which its path tells.
+    pub fn read(&mut self, path: &str, text: &str) -> Result<(), Error> {
+        let text = text.trim_start_matches('\u{feff}');
+        match path.to_ascii_lowercase().ends_with(names::METADATA_V1) {
+            true => self.read_v1(path, text),
+            false => self.read_v2(path, text),
+        }
+    }
+
+    fn read_v1(&mut self, name: &str, text: &str) -> Result<(), Error> {
         for (index, line) in text.lines().map(str::trim).enumerate() {
             match line.split_once('=') {
                 Some((_, "")) => {}
@@ -45,7 +54,7 @@ impl Manifest {
     }
 
     /// Reads events and builds no tree, so memory stays small and aliases cannot multiply.
-    pub fn read_v2(&mut self, name: &str, text: &str) -> Result<(), Error> {
+    fn read_v2(&mut self, name: &str, text: &str) -> Result<(), Error> {
         const SHAPE: &str = "expected `metadata:` and a list of items with plain values";
         let mut parser = Parser::new_from_str(text);
         let mut depth = 0;

@@ -50,8 +50,8 @@ pub fn read(files: &[File], source: impl Source) -> Result<Vec<Entry>, Error> {
     if configs.is_empty() {
         return Err(Error::Empty);
     }
-    if let Some((group, data_id)) = manifest.rest().min() {
-        let (count, first) = (manifest.rest().count(), format!("{group}/{data_id}"));
+    if let Some((group, data_id)) = manifest.rest().keys().min() {
+        let (count, first) = (manifest.rest().len(), format!("{group}/{data_id}"));
         log::warn!(
             "left out {count} of the metadata's items for lack of a file, such as {first:?}"
         );
@@ -139,15 +139,8 @@ impl<S: Source> Reader<'_, S> {
     fn manifest(&mut self, root: &str) -> Result<Manifest, Error> {
         let mut manifest = Manifest::default();
         for (index, file) in self.files.iter().enumerate() {
-            let Some(name) = file.path.strip_prefix(root) else { continue };
-            if names::is_metadata(name) {
-                let text = self.text(index, METADATA_BYTES)?;
-                let text = text.trim_start_matches('\u{feff}');
-                if name.eq_ignore_ascii_case(names::METADATA_V1) {
-                    manifest.read_v1(&file.path, text)?;
-                } else {
-                    manifest.read_v2(&file.path, text)?;
-                }
+            if file.path.strip_prefix(root).is_some_and(names::is_metadata) {
+                manifest.read(&file.path, &self.text(index, METADATA_BYTES)?)?;
             }
         }
         Ok(manifest)

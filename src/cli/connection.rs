@@ -19,7 +19,7 @@ use crate::{input, output};
 pub struct Connection {
     /// Servers as HOST:PORT or URLs, separated by commas
     #[arg(long, short, global = true, env = "TINACOS_SERVER", default_value = DEFAULT_SERVER)]
-    #[arg(value_name = "ADDRESS", hide_env_values = true)]
+    #[arg(value_name = "ADDRESS")]
     server: String,
     /// The namespace's id [default: public]
     #[arg(long, short, global = true, env = "TINACOS_NAMESPACE", value_name = "ID")]
@@ -45,7 +45,7 @@ pub struct Connection {
     #[arg(value_name = "TIME", value_parser = duration)]
     timeout: Duration,
     /// Go through this HTTP proxy; HTTP_PROXY is never used
-    #[arg(long, global = true, env = "TINACOS_PROXY", value_name = "URL", hide_env_values = true)]
+    #[arg(long, global = true, env = "TINACOS_PROXY", value_name = "URL")]
     proxy: Option<String>,
 }
 

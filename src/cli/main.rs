@@ -147,9 +147,12 @@ fn idle_flags(command: &str) -> Vec<clap::Arg> {
 
 /// The whole command line, with idle flags left out of each command's help.
 fn interface() -> clap::Command {
-    Cli::command().mut_subcommands(|command| {
+    // A variable may hold a URL with a password in it.
+    let discreet =
+        |flag: clap::Arg| if flag.get_env().is_some() { flag.hide_env_values(true) } else { flag };
+    Cli::command().mut_args(discreet).mut_subcommands(|command| {
         let hidden = idle_flags(command.get_name()).into_iter().map(|flag| flag.hide(true));
-        command.args(hidden)
+        command.mut_args(discreet).args(hidden)
     })
 }
 

@@ -198,6 +198,15 @@ fn sizes_past_the_limits_are_refused_before_anything_is_read() {
 }
 
 #[test]
+fn a_second_export_into_a_folder_keeps_the_metadata_of_the_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let entries = [entry("G", "a", full_metadata()), entry("H", "b", full_metadata())];
+    archive::write_folder(folder.path(), &entries[1..]).unwrap();
+    archive::write_folder(folder.path(), &entries[..1]).unwrap();
+    assert_eq!(archive::read_folder(folder.path()).unwrap(), entries);
+}
+
+#[test]
 fn links_never_lead_outside_a_folder() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("configs");

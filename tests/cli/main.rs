@@ -2,3 +2,11 @@
 #![cfg(feature = "cli")]
 
 mod archive;
+mod configs;
+mod copy;
+mod fixture;
+#[path = "../support/mod.rs"]
+mod support;
+mod transfer;
+mod users;
+mod versions;
