@@ -2,9 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use ureq::Agent;
-
 use super::config::Details;
+use super::net::Agent;
 use super::{Config, Error, Method, Request, Response, Shared, Source};
 use crate::protocol::listen::{self, InlineAnswer};
 use crate::protocol::{Variant, limits, wire};

@@ -1,4 +1,7 @@
-//! ureq's settings.
+//! ureq's settings, and connections that can be cut from another thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ureq::config::{Config, ConfigBuilder};
 use ureq::typestate::AgentScope;
@@ -7,6 +10,30 @@ use crate::client::Error;
 
 /// How many gets a shard makes at once, and so how many connections are worth keeping.
 pub(in crate::client) const PARALLEL_GETS: usize = 8;
+
+/// A pool of connections.
+#[derive(Clone)]
+pub(in crate::client) struct Agent {
+    pub(super) ureq: ureq::Agent,
+    shut_down: Arc<AtomicBool>,
+}
+
+impl Agent {
+    pub(super) fn new(config: Config) -> Self {
+        Self { ureq: config.into(), shut_down: Arc::default() }
+    }
+
+    /// Fails the requests in flight and all later ones.
+    pub fn shutdown(&self) {
+        self.shut_down.store(true, Ordering::SeqCst);
+        self.ureq.clone().shutdown();
+    }
+
+    /// If so, a failed request says nothing about the server.
+    pub(super) fn is_shut_down(&self) -> bool {
+        self.shut_down.load(Ordering::SeqCst)
+    }
+}
 
 /// How connections reach the servers.
 #[derive(Clone, Default)]

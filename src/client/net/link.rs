@@ -7,7 +7,7 @@ use crate::client::Error;
 /// A call that took this long to fail is one that later gets should be spared.
 const SLOW_FAILURE: Duration = Duration::from_millis(100);
 /// After this long without a new failure, a get tries the servers itself again.
-const OUTAGE_REMEMBERED: Duration = Duration::from_secs(15);
+const OUTAGE_REMEMBERED: Duration = Duration::from_secs(10);
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 
 /// How a client's latest calls and polls went.
@@ -40,22 +40,20 @@ struct Outage {
 }
 
 impl Link {
-    /// Returns whether this ends an outage.
-    pub fn answered(&mut self) -> bool {
+    pub fn answered(&mut self) {
         self.last_answer = Some(Instant::now());
-        self.outage.take().is_some()
+        self.outage = None;
     }
 
-    /// Returns whether this begins an outage.
-    pub fn failed(&mut self, error: &Error, began: Instant) -> bool {
+    pub fn failed(&mut self, error: &Error, began: Instant) {
         // Other calls get through, so the trouble is with this one alone.
         if self.last_answer.is_some_and(|answered| answered > began) {
-            return false;
+            return;
         }
         let seen = Instant::now();
         let slow = seen - began > SLOW_FAILURE && matches!(error, Error::Unreachable { .. });
         let probed = self.outage.as_ref().map_or(seen, |outage| outage.probed);
-        self.outage.replace(Outage { error: error.clone(), slow, seen, probed }).is_none()
+        self.outage = Some(Outage { error: error.clone(), slow, seen, probed });
     }
 
     /// The outage that a get would only wait out again, and whether to look for its end now.

@@ -7,13 +7,11 @@ mod request;
 mod servers;
 mod status_codes;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use ureq::Agent;
-
-pub(super) use self::agent::{PARALLEL_GETS, Route, agent_config};
+pub(super) use self::agent::{Agent, PARALLEL_GETS, Route, agent_config};
 pub use self::link::Status;
 pub(crate) use self::request::{Method, Request, Response};
 pub(super) use self::servers::{Identity, Servers};
@@ -32,7 +30,6 @@ pub(super) struct Transport {
     timeout: Duration,
     session: Option<Session>,
     link: Mutex<Link>,
-    closed: AtomicBool,
 }
 
 impl Transport {
@@ -42,8 +39,8 @@ impl Transport {
         timeout: Duration,
         credentials: Option<(String, String)>,
     ) -> Self {
-        let (agent, session) = (config.into(), credentials.map(Session::new));
-        Self { servers, agent, timeout, session, link: Mutex::default(), closed: false.into() }
+        let (agent, session) = (Agent::new(config), credentials.map(Session::new));
+        Self { servers, agent, timeout, session, link: Mutex::default() }
     }
 
     /// The connections that ordinary calls share.
@@ -53,12 +50,11 @@ impl Transport {
 
     /// Connections of their own, which can be shut down without harm to other calls.
     pub fn new_agent(&self) -> Agent {
-        self.agent.config().new_agent()
+        Agent::new(self.agent.ureq.config().clone())
     }
 
     pub fn close(&self) {
-        self.closed.store(true, Ordering::Relaxed);
-        self.agent.clone().shutdown();
+        self.agent.shutdown();
     }
 
     pub fn status(&self) -> Status {
@@ -71,10 +67,10 @@ impl Transport {
         self.link().known_outage()
     }
 
-    /// Counts the servers as down. Returns whether that is news.
-    pub fn note_outage(&self, error: &Error, began: Instant) -> bool {
+    /// Counts the servers as down, by a request that was sent at `began`.
+    pub fn note_outage(&self, error: &Error, began: Instant) {
         self.servers.doubt_list();
-        self.link().failed(error, began)
+        self.link().failed(error, began);
     }
 
     fn link(&self) -> MutexGuard<'_, Link> {
@@ -92,15 +88,20 @@ impl Transport {
         request: &Request,
         read: impl Fn(Response) -> Result<T, String>,
     ) -> Result<T, Error> {
-        let began = Instant::now();
-        let outcome = self.try_servers(agent, request, read);
+        let silent_since = Cell::new(Instant::now());
+        let outcome = self.try_servers(agent, request, |answer| {
+            let read = read(answer);
+            // A slow download of damaged content must not make other gets give up unasked.
+            silent_since.set(Instant::now());
+            read
+        });
         match &outcome {
+            Err(_) if agent.is_shut_down() => {}
             Err(error @ Error::Unreachable { .. }) if request.hold.is_none() => {
-                self.note_outage(error, began);
+                self.note_outage(error, silent_since.get());
             }
             Err(error) if error.is_outage() => {}
-            _ if self.link().answered() => log::info!("{} answers again", self.servers.in_use()),
-            _ => {}
+            _ => self.link().answered(),
         }
         outcome
     }
@@ -127,12 +128,11 @@ impl Transport {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure,
             };
-            if !failure.error.is_outage() || request.hold.is_some() {
+            if !failure.error.is_outage() || request.hold.is_some() || agent.is_shut_down() {
                 return Err(failure.error);
             }
             self.servers.pass_over(&server);
-            let is_last = servers.peek().is_none() || self.closed.load(Ordering::Relaxed);
-            if is_last || failure.maybe_done && !may_repeat {
+            if servers.peek().is_none() || failure.maybe_done && !may_repeat {
                 return Err(failure.error);
             }
             log::debug!("trying the next server: {}", failure.error);

@@ -3,10 +3,11 @@
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
+use ureq::Timeout;
 pub(crate) use ureq::http::Method;
 use ureq::http::{self, HeaderMap};
-use ureq::{Agent, Timeout};
 
+use super::agent::Agent;
 use super::servers::Server;
 use crate::Key;
 use crate::client::Error;
@@ -170,6 +171,7 @@ impl Deadlines {
         request: http::Result<http::Request<impl ureq::AsSendBody>>,
     ) -> Result<http::Response<ureq::Body>, ureq::Error> {
         let request = agent
+            .ureq
             .configure_request(request?)
             // A limit on the look-up costs a thread per request, which an IP address can spare.
             .timeout_resolve(self.resolves.then_some(self.timeout))
@@ -178,7 +180,7 @@ impl Deadlines {
             .timeout_send_body(Some(self.timeout + self.upload))
             .timeout_recv_response(Some(self.answer))
             .timeout_per_read(Some(self.answer));
-        agent.run(request.build())
+        agent.ureq.run(request.build())
     }
 }
 

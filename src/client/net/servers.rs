@@ -4,10 +4,9 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ureq::Agent;
 use ureq::http::Uri;
 
-use super::agent::needs_tls_feature;
+use super::agent::{Agent, needs_tls_feature};
 use super::request::{Method, Request};
 use super::status_codes;
 use crate::client::{Error, spawn};

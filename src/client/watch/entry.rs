@@ -169,8 +169,15 @@ impl Entry {
         is_local || value.md5() == self.known.md5()
     }
 
-    pub fn aside_until(&self, now: Instant) -> Option<Instant> {
-        self.trouble.as_ref()?.aside_until.filter(|until| *until > now)
+    /// When to try the key again, if it is left out of polls.
+    pub fn aside_until(&self) -> Option<Instant> {
+        self.trouble.as_ref()?.aside_until
+    }
+
+    pub fn bring_back(&mut self) {
+        if let Some(trouble) = &mut self.trouble {
+            trouble.aside_until = None;
+        }
     }
 
     pub fn clear_trouble(&mut self) {

@@ -8,14 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
-use ureq::Agent;
-
 use super::entry::{Entry, Known, Woken};
 use super::shard::{Shard, State};
 use crate::client::backoff::Backoff;
 use crate::client::cache::Moment;
 use crate::client::calls::{Changes, Poll};
-use crate::client::net::PARALLEL_GETS;
+use crate::client::net::{Agent, PARALLEL_GETS};
 use crate::client::{Error, Shared, in_parallel};
 use crate::{Key, Md5};
 
@@ -85,7 +83,10 @@ impl Poller {
                 Ok(changes) => {
                     // Only an empty answer can come from a tinacos without its mark.
                     self.inline = changes.inline || self.inline && changes.fetch.is_empty();
-                    (self.last_poll_failed, self.outage_logged) = (false, false);
+                    self.last_poll_failed = false;
+                    if std::mem::take(&mut self.outage_logged) {
+                        log::info!("watching again, on {}", self.shared.transport.status().server);
+                    }
                     is_in_order = self.absorb(&round, changes) && round.poll.hold.is_none();
                 }
                 Err(_) if was_interrupted => {}
@@ -132,7 +133,11 @@ impl Poller {
             }
             state.has_new_keys = false;
             let now = Instant::now();
-            let returns = state.entries.values().filter_map(|entry| entry.aside_until(now)).min();
+            let mut returns = state.entries.values().filter_map(Entry::aside_until).min();
+            // All come back together, or thousands of refused keys would each cost a poll.
+            if returns.take_if(|due| *due <= now).is_some() {
+                state.entries.values_mut().for_each(Entry::bring_back);
+            }
             let until = returns.unwrap_or(now + self.shared.poll_timeout);
             if let Some(round) = self.plan(&state, now, until - now) {
                 state.holding = round.poll.hold.is_some();
@@ -163,7 +168,7 @@ impl Poller {
 
     /// `longest_hold` is the time until a key that was set aside is due again.
     fn plan(&self, state: &State, now: Instant, longest_hold: Duration) -> Option<Round> {
-        let active = || state.entries.iter().filter(|(_, entry)| entry.aside_until(now).is_none());
+        let active = || state.entries.iter().filter(|(_, entry)| entry.aside_until().is_none());
         active().next()?;
         let unconfirmed: Vec<_> =
             active().filter(|(_, entry)| entry.unconfirmed).map(|(key, _)| key.clone()).collect();
@@ -313,7 +318,7 @@ impl Poller {
                     error => error,
                 };
                 // The other keys can go on at once.
-                round.fruitful.fetch_or(entry.aside_until(round.began).is_none(), Relaxed);
+                round.fruitful.fetch_or(entry.aside_until().is_none(), Relaxed);
                 entry.refuse(error, woken);
             },
         );

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Instant;
 
-use ureq::Agent;
-
 use super::entry::Entry;
 use crate::Key;
+use crate::client::net::Agent;
 use crate::locks::Unpoisoned;
 
 pub(super) const SHARD_KEYS: usize = 3_000;
@@ -53,7 +52,7 @@ impl Shard {
         state.last_added = Instant::now();
         if std::mem::take(&mut state.holding) {
             state.interrupted = true;
-            state.agent.clone().shutdown();
+            state.agent.shutdown();
         }
         if !std::mem::replace(&mut state.has_new_keys, true) {
             self.stirred.notify_all();
@@ -64,7 +63,7 @@ impl Shard {
     pub fn close(&self) -> HashMap<Key, Entry> {
         let mut state = self.lock();
         state.closed = true;
-        state.agent.clone().shutdown();
+        state.agent.shutdown();
         self.stirred.notify_all();
         std::mem::take(&mut state.entries)
     }
