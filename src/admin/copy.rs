@@ -149,8 +149,16 @@ impl Admin {
         match self.get::<Page<Item>>(wire::CONFIGS, &first) {
             Ok(page) if page.total_count > listed => {
                 self.each_page(wire::CONFIGS, &across, PAGE_SIZE, |page: Page<Item>| {
-                    let named = page.page_items.into_iter().filter_map(|item| item.tenant);
-                    tenants.extend(named.map(|tenant| normalize_namespace(&tenant).to_owned()));
+                    for Item { tenant, group, data_id, .. } in page.page_items {
+                        let tenant = tenant.unwrap_or_default();
+                        if tenant == normalize_namespace(&tenant) {
+                            tenants.insert(tenant);
+                        } else {
+                            // Some Nacos endpoints keep `public` apart from the default namespace.
+                            let name = format!("{tenant}/{group}/{data_id}");
+                            log::warn!("left out {name:?}: tinacos has no separate {tenant:?}");
+                        }
+                    }
                 })?;
             }
             Ok(_) => {}

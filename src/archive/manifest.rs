@@ -42,7 +42,9 @@ impl Manifest {
     }
 
     fn read_v1(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        for (index, line) in text.lines().map(str::trim).enumerate() {
+        let split_at_cr =
+            |(index, line)| str::split(line, '\r').map(move |part| (index, part.trim()));
+        for (index, line) in text.lines().enumerate().flat_map(split_at_cr) {
             match line.split_once('=') {
                 Some((_, "")) => {}
                 Some((key, app)) => _ = self.app_names.insert(key.trim().into(), app.trim().into()),
@@ -117,7 +119,7 @@ pub fn metadata_from(field: impl Fn(&str) -> Option<String>) -> Metadata {
 }
 
 fn fault(name: &str, line: usize, cause: &str) -> Error {
-    Error::Metadata { name: name.to_owned(), line, cause: cause.escape_debug().to_string() }
+    Error::Metadata { name: name.to_owned(), line, cause: cause.replace(char::is_control, "?") }
 }
 
 fn is_null(word: &str) -> bool {

@@ -31,9 +31,9 @@ impl Watch {
         let keys: BTreeSet<Key> =
             self.ids.iter().map(|id| connection.key(id)).collect::<Outcome<_>>()?;
         let client = with(connection.builder()?, self.tag.clone(), Builder::tag).build()?;
+        let mut subscriptions = Vec::new();
         // Bounded, so that a reader who stops reading cannot make events pile up here.
         let (sender, events) = crossbeam_channel::bounded(16);
-        let mut subscriptions = Vec::new();
         for key in &keys {
             let sender = sender.clone();
             let forward = move |event| drop(sender.send(event));

@@ -113,7 +113,7 @@ fn metadata_files_are_written_as_nacos_writes_them() {
 
 #[test]
 fn metadata_may_have_a_bom_and_crlf_and_be_out_of_step_with_the_files() {
-    let v1 = "\u{feff}G.db~conf.app=shop\r\n\r\n";
+    let v1 = "\u{feff}G.db~conf.app=shop\rG.gone.app=x\r\n\r\n";
     let v2 = "\u{feff}metadata:\r\n- appName: shop\r\n  dataId: db.conf\r\n  desc: ''\r\n  \
               group: G\r\n  type: YAML\r\n- {dataId: gone, group: G, type: text}\r\n";
     for (name, text, config_type) in
