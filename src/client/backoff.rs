@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 /// Pauses that double with each failure in a row.
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     pub first: Duration,
     pub longest: Duration,
 }

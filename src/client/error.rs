@@ -61,7 +61,7 @@ impl Error {
     }
 
     /// Whether the request got no verdict, so that another server or a snapshot may stand in.
-    pub(super) fn is_outage(&self) -> bool {
+    pub(crate) fn is_outage(&self) -> bool {
         match self {
             Self::Unreachable { .. } => true,
             Self::Server { status, .. } => {

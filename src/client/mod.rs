@@ -33,6 +33,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "sync")]
+pub(crate) use self::backoff::Backoff;
 pub use self::builder::Builder;
 pub use self::config::{Config, Source};
 pub use self::error::Error;
@@ -184,16 +186,35 @@ impl Client {
         self.shared().transport.call(request)
     }
 
+    /// The failover file, else the server's value. It neither reads nor writes a snapshot.
+    #[cfg(feature = "sync")]
+    pub(crate) fn get_current(&self, key: &Key) -> Result<Option<Config>, Error> {
+        let shared = self.shared();
+        let config = match (shared.failover(key)?, shared.transport.known_outage()) {
+            (Some(config), _) => Some(config),
+            (None, Some((error, false))) => return Err(error),
+            (None, _) => shared.fetch(shared.transport.agent(), key)?,
+        };
+        config.map(|config| shared.filters.on_read(config)).transpose()
+    }
+
+    /// The failover file, else the snapshot. It makes no request.
+    pub(crate) fn get_local(&self, key: &Key) -> Option<Config> {
+        let shared = self.shared();
+        let config = shared.failover(key).ok().flatten().or_else(|| shared.snapshot(key))?;
+        shared.filters.on_read(config).ok()
+    }
+
     /// What [`Self::save_last_good`] stored, as a [`Source::Snapshot`] and after the filters.
-    pub(crate) fn last_good(&self, key: &Key) -> Option<Config> {
-        let config = self.shared().snapshots()?.read_last_good(key)?;
+    pub(crate) fn last_good(&self, key: &Key, reader: &str) -> Option<Config> {
+        let config = self.shared().snapshots()?.read_last_good(key, reader)?;
         self.shared().filters.on_read(config).inspect_err(|error| log::warn!("{key}: {error}")).ok()
     }
 
     /// Durably keeps a copy that later values and deletions leave alone. A failure is logged.
-    pub(crate) fn save_last_good(&self, config: &Config) {
+    pub(crate) fn save_last_good(&self, config: &Config, reader: &str) {
         if let Some(snapshots) = self.shared().snapshots() {
-            snapshots.write_last_good(config);
+            snapshots.write_last_good(config, reader);
         }
     }
 }

@@ -17,7 +17,7 @@ pub(super) enum Shelf {
     Snapshot,
     /// Written by the Java client alone.
     SnapshotKey,
-    LastGood,
+    LastGood(Md5),
 }
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Layout {
             Shelf::FailoverKey => ("encrypted-data-key/failover", ""),
             Shelf::Snapshot => ("snapshot", &*self.suffix),
             Shelf::SnapshotKey => ("encrypted-data-key/snapshot", &*self.suffix),
-            Shelf::LastGood => ("last-good", &*self.suffix),
+            Shelf::LastGood(reader) => (&*format!("last-good~{reader}"), &*self.suffix),
         };
         let (servers, tenant) = match namespace {
             "" => (&self.servers, &*self.default_namespace),

@@ -72,8 +72,8 @@ impl Snapshots {
         }
     }
 
-    pub fn read_last_good(&self, key: &Key) -> Option<Config> {
-        self.read_shelf(Shelf::LastGood, key)
+    pub fn read_last_good(&self, key: &Key, reader: &str) -> Option<Config> {
+        self.read_shelf(Shelf::LastGood(Md5::of(reader)), key)
     }
 
     fn read_shelf(&self, shelf: Shelf, key: &Key) -> Option<Config> {
@@ -81,8 +81,9 @@ impl Snapshots {
         read.inspect_err(|error| log::warn!("ignoring the snapshot of {key}: {error}")).ok()?
     }
 
-    pub fn write_last_good(&self, config: &Config) {
-        let written = self.layout.write(Shelf::LastGood, config.key(), Some(config));
+    pub fn write_last_good(&self, config: &Config, reader: &str) {
+        let written =
+            self.layout.write(Shelf::LastGood(Md5::of(reader)), config.key(), Some(config));
         self.report(written.and_then(|folder| folder.map_or(Ok(()), |f| shelf::sync_folder(&f))));
     }
 

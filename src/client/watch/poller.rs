@@ -199,7 +199,7 @@ impl Poller {
         })
     }
 
-    /// Returns whether the answer named no key but the bait, and that could be read.
+    /// Returns whether the answer was whole and named no key but the bait, which could be read.
     fn absorb(&self, round: &Round, changes: Changes) -> bool {
         let Changes { values, fetch, more, .. } = changes;
         let named: HashSet<_> = values.iter().map(|(key, _)| key).chain(&fetch).cloned().collect();
@@ -213,7 +213,7 @@ impl Poller {
                 entry.clear_trouble();
             });
         }
-        self.fetch(round, &fetch) && named.iter().all(|key| round.bait.as_ref() == Some(key))
+        self.fetch(round, &fetch) && !more && named.iter().all(|key| round.bait.as_ref() == Some(key))
     }
 
     /// Gets each key by itself. Returns whether all could be read.
