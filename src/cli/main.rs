@@ -11,6 +11,7 @@ mod namespaces;
 mod output;
 mod progress;
 mod serve;
+mod sync;
 mod transfer;
 mod users;
 mod versions;
@@ -62,6 +63,8 @@ enum Command {
     Remove(configs::Remove),
     /// Print configs, and again whenever they change
     Watch(watch::Watch),
+    /// Keep files equal to configs, and reload the program that reads them
+    Sync(sync::Sync),
     /// List or search the configs of a namespace
     #[command(alias = "ls")]
     List(browse::List),
@@ -118,6 +121,7 @@ fn run(Cli { command, json, connection }: Cli) -> Outcome {
         Command::Edit(command) => command.run(connection, output),
         Command::Remove(command) => command.run(connection, output),
         Command::Watch(command) => command.run(connection, output),
+        Command::Sync(command) => command.run(connection, output),
         Command::List(command) => command.run(connection, output),
         Command::History(command) => command.run(connection, output),
         Command::Diff(command) => command.run(connection, output),
