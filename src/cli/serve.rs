@@ -2,13 +2,20 @@
 
 use std::error::Error;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use tinacos::client::{self, Client};
 use tinacos::server::{self, Builder, Network, Server};
+
+use crate::connection::{self, with};
+use crate::input;
+use crate::output::remark;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,8 +38,22 @@ pub enum Command {
     /// Give `admin` of a stopped server the password in TINACOS_ADMIN_PASSWORD, or a random one
     ResetPassword {
         #[command(flatten)]
-        data: Data,
+        store: Store,
     },
+    /// Copy a stopped server's store, with its history and users, into an empty MySQL database
+    Migrate {
+        #[command(flatten)]
+        store: Store,
+    },
+}
+
+#[derive(Args)]
+pub struct Store {
+    #[command(flatten)]
+    data: Data,
+    /// A cluster's database, as mysql://user:password@host/name
+    #[arg(long, value_name = "URL", env = "TINACOS_DATABASE", hide_env_values = true)]
+    database: Option<String>,
 }
 
 #[derive(Args)]
@@ -54,7 +75,7 @@ pub struct Serve {
     #[arg(long, value_name = "HOST:PORT", env = "TINACOS_LISTEN", default_value = "127.0.0.1:8848", value_parser = address)]
     listen: SocketAddr,
     #[command(flatten)]
-    data: Data,
+    store: Store,
     /// Access control [default: off on loopback, on elsewhere]
     #[arg(long, env = "TINACOS_AUTH")]
     auth: Option<Switch>,
@@ -85,6 +106,21 @@ pub struct Serve {
     /// Hold every long poll this long, and compare md5s only then
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "10s", value_parser = duration)]
     fixed_polling: Option<Duration>,
+    /// The address at which a cluster's other nodes reach this one
+    #[arg(long, value_name = "HOST:PORT", env = "TINACOS_ADVERTISE")]
+    advertise: Option<String>,
+    /// Be a read-only mirror of these servers
+    #[arg(long, value_name = "URL", env = "TINACOS_UPSTREAM", conflicts_with_all = ["database", "seed"])]
+    upstream: Option<String>,
+    /// Log in upstream as this user, with the password in TINACOS_UPSTREAM_PASSWORD
+    #[arg(long, value_name = "NAME", env = "TINACOS_UPSTREAM_USER", requires = "upstream")]
+    upstream_user: Option<String>,
+    /// Trust this PEM certificate upstream
+    #[arg(long, value_name = "FILE", requires = "upstream")]
+    upstream_ca_cert: Option<PathBuf>,
+    /// Drop mirrored configs that nobody has asked for in this long [default: 30d]
+    #[arg(long, value_name = "TIME", requires = "upstream", value_parser = duration)]
+    upstream_keep: Option<Duration>,
 }
 
 fn address(text: &str) -> std::result::Result<SocketAddr, String> {
@@ -92,9 +128,8 @@ fn address(text: &str) -> std::result::Result<SocketAddr, String> {
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the name has no address".into())
 }
 
-/// Such as `90s` or `5h`; a bare number is seconds.
 fn duration(text: &str) -> std::result::Result<Duration, String> {
-    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let time = connection::duration(text);
     time.ok()
         .filter(|time| time.as_secs() > 0)
         .ok_or_else(|| "use a time of 1s or more, such as 90s or 5h".into())
@@ -107,16 +142,30 @@ impl Command {
             Self::Backup { file, data } => {
                 let folder = data.folder()?;
                 server::backup(&folder, &file)?;
-                eprintln!("Copied the store in {} to {}", folder.display(), file.display());
+                remark(format_args!(
+                    "Copied the store in {} to {}",
+                    folder.display(),
+                    file.display()
+                ));
             }
             Self::Restore { file, data } => {
                 let folder = data.folder()?;
                 server::restore(&file, &folder)?;
-                eprintln!("Restored {} into {}", file.display(), folder.display());
+                remark(format_args!("Restored {} into {}", file.display(), folder.display()));
             }
-            Self::ResetPassword { data } => match data.builder()?.reset_admin_password()? {
-                Some(file) => eprintln!("The new password of admin is in {}", file.display()),
-                None => eprintln!("admin now has the password from TINACOS_ADMIN_PASSWORD"),
+            Self::Migrate { store } => {
+                let database = store
+                    .database
+                    .ok_or("name the database with --database or TINACOS_DATABASE")?;
+                let folder = store.data.folder()?;
+                server::migrate(&folder, &database)?;
+                remark(format_args!("Copied the store in {} into the database", folder.display()));
+            }
+            Self::ResetPassword { store } => match store.builder()?.reset_admin_password()? {
+                Some(file) => {
+                    remark(format_args!("The new password of admin is in {}", file.display()))
+                }
+                None => remark("admin now has the password from TINACOS_ADMIN_PASSWORD"),
             },
         }
         Ok(())
@@ -128,27 +177,18 @@ impl Data {
         let named = self.data.clone().map_or_else(server::default_data_dir, Ok);
         Ok(named.map_err(|error| format!("{error} with --data"))?)
     }
+}
 
+impl Store {
     fn builder(&self) -> Result<Builder> {
-        let builder = Server::builder().data_dir(self.folder()?);
-        Ok(given(builder, secret("TINACOS_ADMIN_PASSWORD"), Builder::admin_password))
+        let builder = Server::builder().data_dir(self.data.folder()?);
+        let builder = with(builder, self.database.clone(), Builder::database);
+        Ok(with(builder, secret("TINACOS_ADMIN_PASSWORD")?, Builder::admin_password))
     }
 }
 
-/// Secrets come from the environment, where other users cannot see them as they can flags.
-fn secret(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().filter(|value| !value.is_empty())
-}
-
-fn given<T>(
-    builder: Builder,
-    value: Option<T>,
-    set: impl FnOnce(Builder, T) -> Builder,
-) -> Builder {
-    match value {
-        Some(value) => set(builder, value),
-        None => builder,
-    }
+fn secret(variable: &str) -> Result<Option<String>> {
+    input::password(None, variable).map_err(|_| format!("{variable} is not UTF-8").into())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -157,42 +197,70 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 impl Serve {
     fn builder(&self) -> Result<Builder> {
-        let mut builder = self.data.builder()?.listen(self.listen).validate(self.validate);
-        builder = given(builder, self.auth.map(|auth| auth == Switch::On), Builder::auth);
-        builder = given(builder, self.token_ttl, Builder::token_ttl);
-        builder = given(builder, self.seed.clone(), Builder::seed);
-        builder = given(builder, self.history, Builder::history);
-        builder = given(
+        let mut builder = self.store.builder()?.listen(self.listen).validate(self.validate);
+        builder = with(builder, self.auth.map(|auth| auth == Switch::On), Builder::auth);
+        builder = with(builder, self.token_ttl, Builder::token_ttl);
+        builder = with(builder, self.seed.clone(), Builder::seed);
+        builder = with(builder, self.history, Builder::history);
+        builder = with(
             builder,
             self.cache_mib.map(|mib| mib.saturating_mul(1 << 20)),
             Builder::cache_bytes,
         );
-        builder = given(builder, self.fixed_polling, Builder::fixed_polling);
+        builder = with(builder, self.fixed_polling, Builder::fixed_polling);
+        builder = with(builder, self.advertise.clone(), Builder::advertise);
+        builder = with(builder, self.upstream()?, Builder::upstream);
+        builder = with(builder, self.upstream_keep, Builder::upstream_keep);
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             builder = builder.tls(read(certificate)?, read(key)?);
         }
         Ok(self.trusted_proxy.iter().copied().fold(builder, Builder::trusted_proxy))
     }
 
+    fn upstream(&self) -> Result<Option<client::Builder>> {
+        let Some(mut upstream) = self.upstream.as_ref().map(Client::builder) else {
+            return Ok(None);
+        };
+        if let Some(user) = &self.upstream_user {
+            let password = secret("TINACOS_UPSTREAM_PASSWORD")?;
+            upstream = upstream.credentials(
+                user,
+                password.ok_or("--upstream-user needs TINACOS_UPSTREAM_PASSWORD")?,
+            );
+        }
+        if let Some(certificate) = &self.upstream_ca_cert {
+            upstream = upstream.ca_certificate(read(certificate)?);
+        }
+        Ok(Some(upstream))
+    }
+
     fn run(&self) -> Result {
         server::tune_process();
         let mut signals = Signals::new([SIGTERM, SIGINT])?;
-        let server = self.builder()?.start()?;
+        let waiting = signals.handle();
+        let server = self.builder()?.on_worn_out(move || waiting.close()).start()?;
         self.announce(&server);
-        signals.forever().next();
-        Ok(())
+        if signals.forever().next().is_some() {
+            return Ok(());
+        }
+        // Worn out: the same process id goes on with a clean slate, so no supervisor is needed.
+        drop(server);
+        let failure = process::Command::new(std::env::current_exe()?)
+            .args(std::env::args_os().skip(1))
+            .exec();
+        Err(format!("cannot start again: {failure}").into())
     }
 
     /// Printed whatever the log level. The address comes last, as the sign that all is ready.
     fn announce(&self, server: &Server) {
         if let Some(folder) = server.data_dir() {
-            eprintln!("Data folder: {}", folder.display());
+            remark(format_args!("Data folder: {}", folder.display()));
         }
-        eprintln!("Access control: {}", if server.has_auth() { "on" } else { "off" });
+        remark(format_args!("Access control: {}", if server.has_auth() { "on" } else { "off" }));
         if let Some(file) = server.admin_password_file() {
-            eprintln!("The password of admin is in {}", file.display());
+            remark(format_args!("The password of admin is in {}", file.display()));
         }
         let scheme = if self.tls_cert.is_some() { "https" } else { "http" };
-        eprintln!("Listening on {scheme}://{}/nacos/", server.address());
+        remark(format_args!("Listening on {scheme}://{}/nacos/", server.address()));
     }
 }

@@ -50,6 +50,13 @@ impl Key {
         Self(joined.into())
     }
 
+    /// False for a name in a poll that no config can have.
+    #[cfg(feature = "server")]
+    pub(crate) fn is_valid(&self) -> bool {
+        let (namespace, group, data_id) = self.parts();
+        Self::new(namespace, group, data_id).is_ok_and(|checked| checked == *self)
+    }
+
     /// The namespace's id, empty for the default one.
     pub fn namespace(&self) -> &str {
         self.parts().0

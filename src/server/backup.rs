@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::data_dir::{DataDir, STORE_FILE};
-use super::error::Result;
-use super::store::Sqlite;
+use super::error::{Error, Result};
+use super::storage;
+use super::store::{Sqlite, Store};
 
 /// Copies the store in `data_dir`, with its history and users, to the new private file `to`.
 ///
@@ -17,4 +18,15 @@ pub fn backup(data_dir: &Path, to: &Path) -> Result<()> {
 pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
     let folder = DataDir::lock(data_dir)?;
     Sqlite::copy(from, &folder.path.join(STORE_FILE))
+}
+
+/// Copies the store in `data_dir`, with its history and users, into an empty `mysql://` database.
+///
+/// No server may be running on the folder, so that no write is left behind. It stays as it is.
+pub fn migrate(data_dir: &Path, database: &str) -> Result<()> {
+    let file = data_dir.join(STORE_FILE);
+    file.metadata().map_err(Error::io(format!("open {}", file.display())))?;
+    let folder = DataDir::lock(data_dir)?;
+    let open = |database| Store::open(storage::driver(Some(&folder), database)?, u64::MAX);
+    open(None)?.copy_into(&open(Some(database))?)
 }

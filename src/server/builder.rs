@@ -7,24 +7,21 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
-use super::api::{self, Api};
+use super::api::{self, Api, Mode};
 use super::auth::origin::Network;
 use super::auth::{self, Auth};
 use super::catalog::edits::Plan;
 use super::catalog::{self, Catalog, Event};
-use super::data_dir::{DataDir, STORE_FILE, default_data_dir};
+use super::cluster::{self, Cluster};
 use super::error::{Error, Result};
 use super::holds::Holds;
-use super::store::{Actor, Driver, Sqlite, Store};
-use super::{Server, Storage, http};
+use super::mirror::Mirror;
+use super::storage::{self, Place, Storage};
+use super::store::{Actor, Store};
+use super::{Server, http};
 use crate::archive;
+use crate::client::{self, Client};
 use crate::protocol::admin::Policy;
-
-enum Place {
-    Standard,
-    Folder(PathBuf),
-    Memory,
-}
 
 /// The settings of a [`Server`].
 #[must_use]
@@ -41,6 +38,11 @@ pub struct Builder {
     cache_bytes: usize,
     fixed_polling: Option<Duration>,
     seed: Option<PathBuf>,
+    upstream: Option<client::Builder>,
+    upstream_keep: Duration,
+    database: Option<String>,
+    advertise: Option<String>,
+    on_worn_out: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Builder {
@@ -58,6 +60,11 @@ impl Builder {
             cache_bytes: 8 << 20,
             fixed_polling: None,
             seed: None,
+            upstream: None,
+            upstream_keep: Duration::from_secs(30 * 86_400),
+            database: None,
+            advertise: None,
+            on_worn_out: None,
         }
     }
 
@@ -66,7 +73,7 @@ impl Builder {
         Self { listen, ..self }
     }
 
-    /// The folder for the store. The default is [`default_data_dir`].
+    /// The folder for the store. The default is [`default_data_dir`](super::default_data_dir).
     pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { place: Place::Folder(folder.into()), ..self }
     }
@@ -132,40 +139,72 @@ impl Builder {
         Self { seed: Some(folder.into()), ..self }
     }
 
+    /// Makes the server a read-only mirror of the servers that this client would use.
+    pub fn upstream(self, upstream: client::Builder) -> Self {
+        Self { upstream: Some(upstream), ..self }
+    }
+
+    /// How long a mirror keeps a config that nobody asks for. The default is 30 days.
+    pub fn upstream_keep(self, upstream_keep: Duration) -> Self {
+        Self { upstream_keep, ..self }
+    }
+
+    /// Makes the server a node of the cluster on this `mysql://` URL. It needs the `mysql` feature.
+    pub fn database(self, url: impl Into<String>) -> Self {
+        Self { database: Some(url.into()), ..self }
+    }
+
+    /// The `host:port` at which other nodes reach this one. The default is the address that it
+    /// listens on or, if that is every address, the one that faces the database.
+    pub fn advertise(self, address: impl Into<String>) -> Self {
+        Self { advertise: Some(address.into()), ..self }
+    }
+
+    /// Called once if connections that cannot be freed have used up much of what this process may
+    /// have. Only a new process gets that back.
+    pub fn on_worn_out(self, tell: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_worn_out: Some(Box::new(tell)), ..self }
+    }
+
     /// Opens the store and starts serving.
-    pub fn start(self) -> Result<Server> {
-        let (storage, events) = self.open()?;
-        let catalog = &storage.catalog;
+    pub fn start(mut self) -> Result<Server> {
+        let upstream =
+            self.upstream.take().map(|upstream| upstream.without_files().build()).transpose();
+        let upstream = upstream.map_err(|error| Error::Settings(format!("upstream: {error}")))?;
+        let (storage, events) = self.open(upstream.as_ref())?;
+        storage.keep_role()?;
+        let catalog = storage.catalog.clone();
         let listener = http::Bound::bind(self.listen)
             .map_err(Error::io(format!("listen on {}", self.listen)))?;
         let address = listener.address();
-        let (auth, admin_password_file) =
-            if self.auth.unwrap_or(!address.ip().to_canonical().is_loopback()) {
-                let file = auth::ensure_admin(
-                    catalog,
-                    self.admin_password.as_deref(),
-                    storage.folder(),
-                    false,
-                )?;
-                (Some(Auth::new(catalog.clone(), self.token_ttl)?), file)
-            } else {
-                (None, None)
-            };
-        if let Some(folder) = &self.seed {
-            seed(catalog, folder)?;
+        let has_auth = self.auth.unwrap_or(!address.ip().to_canonical().is_loopback());
+        let (mut auth, mut admin_password_file) = (None, None);
+        if has_auth {
+            admin_password_file = auth::ensure_admin(
+                &catalog,
+                self.admin_password.as_deref(),
+                storage.folder(),
+                false,
+            )?;
+            auth = Some(Auth::new(catalog.clone(), self.token_ttl)?);
         }
-        let has_auth = auth.is_some();
+        if let Some(folder) = &self.seed {
+            seed(&catalog, folder)?;
+        }
+        let holds = Holds::start(catalog.clone(), events, listener.hold_capacity())?;
+        // From here on, dropping the server stops whatever has started.
+        let (mode, http) = (Mode::Standalone, None);
+        let mut server =
+            Server { address, has_auth, admin_password_file, holds, mode, http, storage };
+        server.mode = self.mode(&server, upstream)?;
         let settings = api::Settings {
             address,
             open_by_default: !has_auth && self.auth.is_none(),
             trusted_proxies: self.trusted_proxies,
             fixed_polling: self.fixed_polling,
+            on_worn_out: self.on_worn_out,
         };
-        let holds = Holds::start(catalog.clone(), events)?;
-        // From here on, dropping the server stops whatever has started.
-        let mut server =
-            Server { address, has_auth, admin_password_file, holds, http: None, storage };
-        let api = Api::start(server.storage.catalog.clone(), server.holds.clone(), auth, settings)?;
+        let api = Api::start(catalog, server.holds.clone(), auth, server.mode.clone(), settings)?;
         server.http =
             Some(listener.serve(Arc::new(api), self.tls).map_err(Error::io("start serving"))?);
         Ok(server)
@@ -174,28 +213,36 @@ impl Builder {
     /// Gives `admin` a new password instead of serving: the one from
     /// [`admin_password`](Self::admin_password), else a random one whose file it returns.
     pub fn reset_admin_password(self) -> Result<Option<PathBuf>> {
-        let (storage, _events) = self.open()?;
+        let (storage, _events) = self.open(None)?;
         auth::ensure_admin(&storage.catalog, self.admin_password.as_deref(), storage.folder(), true)
     }
 
-    fn open(&self) -> Result<(Storage, Receiver<Event>)> {
-        let folder = match &self.place {
-            Place::Standard => Some(DataDir::lock(&default_data_dir()?)?),
-            Place::Folder(path) => Some(DataDir::lock(path)?),
-            Place::Memory => None,
-        };
-        let driver: Box<dyn Driver> = match &folder {
-            Some(folder) => Box::new(Sqlite::open(&folder.path.join(STORE_FILE))?),
-            None => Box::new(Sqlite::Memory),
-        };
-        let settings = catalog::Settings {
-            cache_bytes: self.cache_bytes,
-            validate: self.validate,
-            partial: false,
-        };
+    fn open(&self, upstream: Option<&Client>) -> Result<(Storage, Receiver<Event>)> {
+        let folder = self.place.lock()?;
+        let driver = storage::driver(folder.as_ref(), self.database.as_deref())?;
+        let upstream = upstream.map(|client| client.status().server);
+        let settings =
+            catalog::Settings { cache_bytes: self.cache_bytes, validate: self.validate, upstream };
         let (changes, events) = crossbeam_channel::unbounded();
         let catalog = Catalog::start(Store::open(driver, self.history.into())?, settings, changes)?;
         Ok((Storage { catalog, folder }, events))
+    }
+
+    fn mode(&self, server: &Server, upstream: Option<Client>) -> Result<Mode> {
+        let catalog = server.storage.catalog.clone();
+        if let Some(client) = upstream {
+            return Mirror::start(client, catalog, self.upstream_keep).map(Mode::Mirror);
+        }
+        let Some(database) = catalog.store.host() else { return Ok(Mode::Standalone) };
+        let address = self
+            .advertise
+            .clone()
+            .map_or_else(|| cluster::own_address(server.address, &database), Ok)?;
+        let settings = cluster::Settings {
+            address,
+            trusted: self.tls.as_ref().map(|tls| tls.certificate.clone()),
+        };
+        Cluster::join(catalog, server.holds.clone(), settings).map(Mode::Node)
     }
 }
 

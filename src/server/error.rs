@@ -23,6 +23,8 @@ pub enum Error {
     Forbidden(String),
     /// The caller's address has failed too many logins.
     Throttled,
+    /// This server is a mirror of the one named, where changes must be made.
+    Mirror(String),
     /// It cannot be done now, but may work later.
     Unavailable(String),
     /// The database failed; for instance, the disk is full.
@@ -66,6 +68,9 @@ impl fmt::Display for Error {
             | Self::Settings(cause) => f.write_str(cause),
             Self::Throttled => {
                 f.write_str("too many failed logins from this address; wait a minute")
+            }
+            Self::Mirror(upstream) => {
+                write!(f, "this server is a mirror; make changes at {upstream}")
             }
             Self::Store(cause) => write!(f, "the store failed: {cause}"),
             Self::Damaged(cause) => write!(f, "the store is damaged ({cause}); restore a backup"),

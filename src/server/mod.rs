@@ -17,6 +17,7 @@ mod auth;
 mod backup;
 mod builder;
 mod catalog;
+mod cluster;
 #[cfg(feature = "console")]
 mod console;
 mod data_dir;
@@ -26,6 +27,8 @@ mod glob;
 mod holds;
 mod http;
 mod metrics;
+mod mirror;
+mod storage;
 mod store;
 mod threads;
 
@@ -33,14 +36,15 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::api::Mode;
 pub use self::auth::origin::Network;
-pub use self::backup::{backup, restore};
+pub use self::backup::{backup, migrate, restore};
 pub use self::builder::Builder;
-use self::catalog::{Audience, Catalog, edits};
-use self::data_dir::DataDir;
+use self::catalog::{Audience, edits};
 pub use self::data_dir::default_data_dir;
 pub use self::error::Error;
 use self::holds::Holds;
+use self::storage::Storage;
 use self::store::Actor;
 pub use crate::os::tune_process;
 use crate::protocol::{Key, Publish, Variant};
@@ -52,6 +56,7 @@ pub struct Server {
     has_auth: bool,
     admin_password_file: Option<PathBuf>,
     holds: Arc<Holds>,
+    mode: Mode,
     http: Option<http::Http>,
     storage: Storage,
 }
@@ -84,6 +89,12 @@ impl Server {
 
     /// A config's base content.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<str>>, Error> {
+        if let Mode::Mirror(mirror) = &self.mode {
+            let (fetching, fetched) = crossbeam_channel::bounded::<()>(0);
+            mirror.want([key]);
+            mirror.when_fetched(key.clone(), move || drop(fetching));
+            let _ = fetched.recv();
+        }
         Ok(self.storage.catalog.serve(key, &Audience::default())?.map(|(_, content)| content))
     }
 
@@ -95,6 +106,7 @@ impl Server {
 
     /// Removes a config with its beta and its tags. Returns whether there was one.
     pub fn remove(&self, key: &Key) -> Result<bool, Error> {
+        self.storage.catalog.require_writable()?;
         let key = key.clone();
         self.storage
             .catalog
@@ -104,6 +116,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if let Mode::Node(cluster) = &self.mode {
+            cluster.leave();
+        }
         // In this order, so that every answer is given while the sockets are still open.
         self.storage.catalog.stop();
         self.holds.stop();
@@ -114,23 +129,5 @@ impl Drop for Server {
 impl std::fmt::Debug for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
-    }
-}
-
-/// An open store. Dropping it closes the store, and only then unlocks the folder.
-struct Storage {
-    catalog: Arc<Catalog>,
-    folder: Option<DataDir>,
-}
-
-impl Storage {
-    fn folder(&self) -> Option<&Path> {
-        self.folder.as_ref().map(|folder| folder.path.as_path())
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        self.catalog.stop();
     }
 }

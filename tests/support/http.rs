@@ -36,7 +36,8 @@ impl Http {
 
     /// A copy that sends this user's token.
     pub fn login(&self, user: &str, password: &str) -> Self {
-        let login = self.post("/v1/auth/login", &[("username", user), ("password", password)]).json();
+        let login =
+            self.post("/v1/auth/login", &[("username", user), ("password", password)]).json();
         self.with("Authorization", &format!("Bearer {}", login["accessToken"].as_str().unwrap()))
     }
 
@@ -85,8 +86,12 @@ impl Http {
 
     /// Starts a long poll for `(data id, content that we have)` pairs of the default group.
     pub fn poll(&self, timeout_millis: u64, held: Pairs) -> Pending {
-        let md5 = |content: &str| if content.is_empty() { String::new() } else { tinacos::Md5::of(content).to_string() };
-        let records = held.iter().map(|(id, content)| format!("{id}\x02DEFAULT_GROUP\x02{}\x01", md5(content)));
+        let md5 = |content: &str| {
+            if content.is_empty() { String::new() } else { tinacos::Md5::of(content).to_string() }
+        };
+        let records = held
+            .iter()
+            .map(|(id, content)| format!("{id}\x02DEFAULT_GROUP\x02{}\x01", md5(content)));
         let body = form(&[("Listening-Configs", &records.collect::<String>())]);
         let timed = self.with("Long-Pulling-Timeout", &timeout_millis.to_string());
         timed.send("POST", "/v1/cs/configs/listener", body.as_bytes())
@@ -129,17 +134,27 @@ impl Answer {
         let mut lines = from.by_ref().lines();
         let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
         let status = first.split(' ').nth(1).and_then(|status| status.parse().ok());
-        let mut answer = Self { status: status.ok_or(io::ErrorKind::InvalidData)?, headers: Vec::new(), body: Vec::new() };
-        while let Some((name, value)) = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??.split_once(':') {
+        let mut answer = Self {
+            status: status.ok_or(io::ErrorKind::InvalidData)?,
+            headers: Vec::new(),
+            body: Vec::new(),
+        };
+        while let Some((name, value)) =
+            lines.next().ok_or(io::ErrorKind::UnexpectedEof)??.split_once(':')
+        {
             answer.headers.push((name.into(), value.trim().into()));
         }
-        answer.body = vec![0; answer.header("Content-Length").map_or(0, |length| length.parse().unwrap())];
+        answer.body =
+            vec![0; answer.header("Content-Length").map_or(0, |length| length.parse().unwrap())];
         from.read_exact(&mut answer.body)?;
         Ok(answer)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
+        self.headers
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| &**value)
     }
 
     /// The body of a 200.
@@ -165,6 +180,8 @@ impl Answer {
     #[track_caller]
     pub fn changed(&self) -> Vec<String> {
         let list = urlencoding::decode(self.text().trim()).unwrap().into_owned();
-        list.split_terminator('\x01').map(|record| record.split('\x02').next().unwrap().into()).collect()
+        list.split_terminator('\x01')
+            .map(|record| record.split('\x02').next().unwrap().into())
+            .collect()
     }
 }

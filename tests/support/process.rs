@@ -10,10 +10,14 @@ use super::{Http, wait_until};
 
 /// The program, free of the user's own settings. `TINACOS_TEST_RUNNER` names an emulator for it.
 pub fn program() -> Command {
-    let mut words = std::env::var_os("TINACOS_TEST_RUNNER").into_iter().chain([env!("CARGO_BIN_EXE_tinacos").into()]);
+    let mut words = std::env::var_os("TINACOS_TEST_RUNNER")
+        .into_iter()
+        .chain([env!("CARGO_BIN_EXE_tinacos").into()]);
     let mut command = Command::new(words.next().unwrap());
     command.args(words).env_remove("RUST_LOG");
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TINACOS_")) {
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TINACOS_"))
+    {
         command.env_remove(name);
     }
     command
@@ -34,7 +38,12 @@ impl Process {
 
     pub fn command(data: &Path, flags: &[&str]) -> Command {
         let mut command = program();
-        command.env("TINACOS_LISTEN", "127.0.0.1:0").arg("serve").arg("--data").arg(data).args(flags);
+        command
+            .env("TINACOS_LISTEN", "127.0.0.1:0")
+            .arg("serve")
+            .arg("--data")
+            .arg(data)
+            .args(flags);
         command
     }
 
@@ -54,7 +63,8 @@ impl Process {
         });
         let mut process = Self { child, address: ([127, 0, 0, 1], 0).into(), log };
         let address = address.recv_timeout(super::PATIENCE);
-        process.address = address.unwrap_or_else(|_| panic!("no server started:\n{}", process.log()));
+        process.address =
+            address.unwrap_or_else(|_| panic!("no server started:\n{}", process.log()));
         process
     }
 

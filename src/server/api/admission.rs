@@ -1,9 +1,10 @@
 //! What happens to every request before its handler: routing, decoding and access control.
 
 use super::routes::{self, Access, Lane};
-use super::{CONTEXT_PATH, Call, multipart};
+use super::{CONTEXT_PATH, Call, Mode, multipart};
 use crate::server::auth::permission::forbidden;
 use crate::server::auth::{Action, Attempt, Caller, origin, unknown_user};
+use crate::server::cluster::SECRET_HEADER;
 use crate::server::error::{Error, Result};
 
 /// Decoding a larger body would keep an HTTP worker from other requests for over a millisecond.
@@ -13,10 +14,16 @@ pub(super) fn receive(mut call: Call) {
     call.body = call.request.take_body();
     let lane = if call.body.len() > QUICK_BODY_BYTES { Lane::Waiting } else { Lane::Quick };
     call.move_to(lane, |mut call| match route(&mut call) {
-        Ok(()) if call.api.is_behind(&*call.request) => call.catch_up(admit),
+        Ok(()) if must_catch_up(&call) => call.catch_up(admit),
         Ok(()) => admit(call),
         Err(error) => call.finish(Err(error)),
     });
+}
+
+fn must_catch_up(call: &Call) -> bool {
+    !call.is_current
+        && !matches!(call.route.access, Access::Page | Access::Anonymous)
+        && (call.api.is_behind(&*call.request) || call.api.catalog.is_out_of_date(call.started))
 }
 
 fn route(call: &mut Call) -> Result<()> {
@@ -45,7 +52,10 @@ fn route(call: &mut Call) -> Result<()> {
 }
 
 fn admit(call: Call) {
-    if call.api.catalog.is_cut_off() && call.api.is_behind(&*call.request) {
+    if call.route.access != Access::Anonymous
+        && call.api.catalog.is_cut_off()
+        && call.api.is_behind(&*call.request)
+    {
         let cause = "this node is behind what the client has seen, and cannot reach the database";
         return call.finish(Err(Error::Unavailable(cause.into())));
     }
@@ -84,6 +94,8 @@ fn recognise(call: &Call) -> Result<Result<Caller, Attempt>> {
     };
     let token = match call.route.access {
         Access::Page | Access::Anonymous => return Ok(Ok(Caller::default())),
+        Access::Node if is_from_node(call) => return Ok(Ok(Caller::unrestricted())),
+        Access::Node => return Err(unknown_user()),
         Access::Password => None,
         _ => bearer().or_else(|| call.header_or_param("accessToken")),
     };
@@ -94,6 +106,11 @@ fn recognise(call: &Call) -> Result<Result<Caller, Attempt>> {
     }
 }
 
+fn is_from_node(call: &Call) -> bool {
+    let claimed = call.request.header(SECRET_HEADER);
+    matches!((&call.api.mode, claimed), (Mode::Node(cluster), Some(claimed)) if cluster.is_secret(claimed))
+}
+
 fn authorise(mut call: Call, caller: Caller) {
     let require = |action| call.key().and_then(|key| caller.require(action, &key));
     let verdict = match call.route.access {
@@ -101,7 +118,7 @@ fn authorise(mut call: Call, caller: Caller) {
         Access::Page | Access::Anonymous | Access::Password | Access::User => Ok(()),
         Access::Read => require(Action::Read),
         Access::Write => require(Action::Write),
-        Access::Admin => Err(forbidden("is not an admin")),
+        Access::Admin | Access::Node => Err(forbidden("is not an admin")),
     };
     call.caller = caller;
     match (verdict, call.route.lane) {

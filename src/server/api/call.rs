@@ -112,10 +112,7 @@ impl Call {
         if std::mem::replace(&mut self.is_current, true) || catalog.is_cut_off() {
             return next(self);
         }
-        catalog.catch_up(move |result| match result {
-            Err(error) if !self.api.catalog.is_cut_off() => self.finish(Err(error)),
-            _ => self.move_to(Lane::Waiting, next),
-        });
+        catalog.catch_up(move || self.move_to(Lane::Waiting, next));
     }
 
     pub fn finish(self, reply: Result<Reply>) {
@@ -136,9 +133,7 @@ impl Call {
 
     fn actor(&self) -> Actor {
         // Without access control nobody vouches for a name, but it still helps to have one.
-        let claimed = || {
-            ["src_user", "srcUser", "username"].into_iter().find_map(|name| self.params.get(name))
-        };
+        let claimed = || ["src_user", "srcUser"].into_iter().find_map(|name| self.params.get(name));
         let author = self.caller.name().or_else(claimed).unwrap_or_default();
         let author = author.chars().filter(|c| !c.is_control()).take(64).collect();
         Actor { author, source: self.client.to_string() }

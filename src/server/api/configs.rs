@@ -5,13 +5,16 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::replies::{self, no_such_config};
-use super::{Call, Step, call};
+use super::routes::Lane;
+use super::{Call, Mode, Step, call};
 use crate::format;
 use crate::protocol::{ConfigType, Expect, Invalid, Key, Metadata, Publish, Variant, form, wire};
 use crate::server::auth::Action;
+use crate::server::auth::permission::forbidden;
 use crate::server::catalog::{Audience, Chosen, edits};
 use crate::server::error::{Error, Result};
 use crate::server::exchange::{Body, JSON, Reply, TEXT};
+use crate::server::mirror::Mirror;
 
 /// The caller's address, and the tag that its header asks for.
 pub(super) fn audience(call: &Call) -> Result<Audience> {
@@ -19,7 +22,7 @@ pub(super) fn audience(call: &Call) -> Result<Audience> {
     // A header can carry a tag that is not ASCII only when it is escaped.
     let tag = tag.map(|tag| form::decode(wire::TAG, tag.as_bytes())).transpose()?;
     let tag = tag.filter(|tag| Variant::Tag(tag.clone()).check().is_ok());
-    Ok(Audience { address: Some(call.client), tag, insists_on_tag: false })
+    Ok(Audience { address: Some(call.client), tag, ..Audience::default() })
 }
 
 pub(super) fn get(call: &mut Call) -> Result<Step> {
@@ -28,6 +31,15 @@ pub(super) fn get(call: &mut Call) -> Result<Step> {
         (audience.tag, audience.insists_on_tag) = (Some(tag), true);
     }
     let catalog = &call.api.catalog;
+    if let Mode::Mirror(mirror) = &call.api.mode {
+        if audience.insists_on_tag {
+            return Err(Error::Unavailable("a mirror has no tags; ask its upstream".into()));
+        }
+        mirror.want([&key]);
+        if catalog.index().get(&key).is_none() {
+            return Ok(after_first_fetch(mirror.clone(), key));
+        }
+    }
     let served = match catalog.serve_quickly(&key, &audience) {
         Some(served) => served,
         None if call.may_wait => catalog.serve(&key, &audience)?,
@@ -38,6 +50,17 @@ pub(super) fn get(call: &mut Call) -> Result<Step> {
         None if call.is_current => Err(no_such_config()),
         None => Ok(Step::CatchUp),
     }
+}
+
+fn after_first_fetch(mirror: Arc<Mirror>, key: Key) -> Step {
+    Step::Defer(Box::new(move |call| {
+        mirror.clone().when_fetched(key.clone(), move || {
+            if call.api.catalog.index().get(&key).is_none() {
+                return call.finish(Err(mirror.excuse(&key)));
+            }
+            call.move_to(Lane::Waiting, Call::run);
+        });
+    }))
 }
 
 fn content_reply(call: &Call, chosen: &Chosen, content: Arc<str>, audience: &Audience) -> Reply {
@@ -102,6 +125,7 @@ fn addresses(list: &str) -> Result<Vec<IpAddr>, Invalid> {
 }
 
 pub(super) fn remove(call: &mut Call) -> Result<Step> {
+    call.api.catalog.require_writable()?;
     let (key, variant) = (call.key()?, call.variant()?);
     let reply = match variant {
         Variant::Beta if !call.is_v2() => replies::enveloped(200, Some("stop beta ok"), true),
@@ -111,6 +135,7 @@ pub(super) fn remove(call: &mut Call) -> Result<Step> {
 }
 
 pub(super) fn remove_by_ids(call: &mut Call) -> Result<Step> {
+    call.api.catalog.require_writable()?;
     let keys = keys_by_id(call, &ids(call.required("ids")?)?, Action::Write)?;
     Ok(Step::commit(move |tx, actor| {
         for (_, key) in &keys {
@@ -138,9 +163,7 @@ pub(super) fn keys_by_id(
     });
     // The refusal gives the id, since the name is not the caller's to see.
     match found.iter().find(|(_, key)| !call.caller.may(action, key)) {
-        Some((id, _)) => Err(crate::server::auth::permission::forbidden(format_args!(
-            "has no right to config {id}"
-        ))),
+        Some((id, _)) => Err(forbidden(format_args!("has no right to config {id}"))),
         None => Ok(found),
     }
 }

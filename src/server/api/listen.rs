@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Api, Call, Step, call, configs, replies};
+use super::{Api, Call, Mode, Step, call, configs, replies};
 use crate::protocol::listen::{self, InlineAnswer, InlineConfig, Watch};
 use crate::protocol::{Key, Variant, wire};
 use crate::server::auth::permission::forbidden;
@@ -34,7 +34,12 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     if let Some(refusal) = refusal(&call.api, &call.caller, &watches) {
         return Ok(if call.is_current { refusal.into() } else { Step::CatchUp });
     }
-    let (audience, catalog) = (configs::audience(call)?, &call.api.catalog);
+    if let Mode::Mirror(mirror) = &call.api.mode {
+        mirror.want(watches.iter().map(|watch| &watch.key));
+    }
+    let (mut audience, catalog) = (configs::audience(call)?, &call.api.catalog);
+    let (inline, no_hangup) = (is_set(call, wire::INLINE), is_set(call, wire::NO_HANGUP));
+    audience.hears_doubts = inline && no_hangup;
     let compared_at = catalog.revision();
     let changed = catalog.stale_in_new_poll(&mut watches, &audience);
     // Md5s have no order: the client may be the one that is ahead.
@@ -45,11 +50,10 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     let Some(timeout) = timeout else { return Ok(short_answer(call, poll, &changed).into()) };
     let terms = match call.api.settings.fixed_polling {
         Some(time) => Some(Terms { time: time.min(hold_time(timeout)), wakes: false }),
-        None if !changed.is_empty() || is_set(call, wire::NO_HANGUP) => None,
+        None if !changed.is_empty() || no_hangup => None,
         None => Some(Terms { time: hold_time(timeout), wakes: true }),
     };
     Ok(Step::Defer(Box::new(move |call| {
-        let inline = is_set(&call, wire::INLINE);
         let Call { api, request, caller, started, .. } = call;
         let time = started.elapsed();
         let waiter =
@@ -199,14 +203,15 @@ impl Waiter for Client {
             return self.reply(refusal);
         }
         let changed = match changed {
-            Ok(changed) if changed.is_empty() => return self.reply(replies::text("")),
             Ok(changed) => changed,
             Err(error) => {
                 self.api.catalog.metrics.refused("holds");
                 return self.reply(Reply::error(503, error));
             }
         };
-        self.api.catalog.metrics.notified();
+        if !changed.is_empty() {
+            self.api.catalog.metrics.notified();
+        }
         if !self.inline {
             return self.reply(plain_answer(poll, &changed));
         }

@@ -26,9 +26,11 @@ use self::call::{Call, Step};
 use super::auth::Auth;
 use super::auth::origin::Network;
 use super::catalog::Catalog;
+use super::cluster::Cluster;
 use super::error::Result;
 use super::exchange::{Handler, Request};
 use super::holds::Holds;
+use super::mirror::Mirror;
 use super::threads::Pool;
 use crate::os;
 
@@ -40,6 +42,15 @@ pub(crate) struct Settings {
     pub open_by_default: bool,
     pub trusted_proxies: Vec<Network>,
     pub fixed_polling: Option<Duration>,
+    pub on_worn_out: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+/// What a server is besides a store: nothing, a cluster's node, or a mirror.
+#[derive(Clone)]
+pub(crate) enum Mode {
+    Standalone,
+    Node(Arc<Cluster>),
+    Mirror(Arc<Mirror>),
 }
 
 /// All that a handler can reach.
@@ -48,6 +59,7 @@ pub(crate) struct Api {
     holds: Arc<Holds>,
     /// `None` while access control is off.
     auth: Option<Auth>,
+    mode: Mode,
     settings: Settings,
     started: Instant,
     /// For gets and publishes that are large or wait for the store.
@@ -62,12 +74,14 @@ impl Api {
         catalog: Arc<Catalog>,
         holds: Arc<Holds>,
         auth: Option<Auth>,
+        mode: Mode,
         settings: Settings,
     ) -> Result<Self> {
         Ok(Self {
             catalog,
             holds,
             auth,
+            mode,
             settings,
             started: Instant::now(),
             waiting: Pool::start("io", 3, || ())?,
@@ -84,5 +98,9 @@ impl Handler for Api {
 
     fn refused(&self, reason: &'static str) {
         self.catalog.metrics.refused(reason);
+    }
+
+    fn worn_out(&self) {
+        self.settings.on_worn_out.iter().for_each(|tell| tell());
     }
 }

@@ -140,6 +140,7 @@ pub(super) fn failure(api: &Api, route: &Route, error: &Error) -> Reply {
         Error::Invalid(_) | Error::Syntax(..) => (400, 20002, "parameter validate error"),
         Error::Forbidden(_) => (403, 10001, "access denied"),
         Error::NotFound(_) => (404, 20004, "resource not found"),
+        Error::Mirror(_) => (405, 10001, "access denied"),
         Error::Conflict(_) => (409, 20005, "resource conflict"),
         Error::Throttled => (429, 10001, "access denied"),
         Error::Unavailable(_) | Error::Store(_) => (503, 10002, "data access error"),

@@ -1,11 +1,12 @@
 //! Every endpoint, with who may call it and which threads serve it.
 
-use self::Access::{Admin, Anonymous, Password, Read, User, Write};
+use self::Access::{Admin, Anonymous, Node, Password, Read, User, Write};
 use super::{
     Call, Step, accounts, configs, history, listen, listeners, namespaces, search, state, transfer,
 };
 use crate::protocol::Params;
 use crate::protocol::wire::{CONFIGS, LISTENER, LOGIN};
+use crate::server::cluster::DATA_CHANGE;
 use crate::server::error::Result;
 use crate::server::metrics::Kind;
 
@@ -23,6 +24,8 @@ pub(super) enum Access {
     /// A user who may write it.
     Write,
     Admin,
+    /// Another node of the cluster.
+    Node,
 }
 
 #[derive(Clone, Copy)]
@@ -63,6 +66,10 @@ impl Route {
 
     const fn quick(self) -> Self {
         Self { lane: Lane::Quick, ..self }
+    }
+
+    const fn waiting(self) -> Self {
+        Self { lane: Lane::Waiting, ..self }
     }
 
     const fn hashing(self) -> Self {
@@ -176,6 +183,10 @@ pub(super) static ROUTES: &[Route] = &[
     route(GET, "/v1/core/cluster/simple/nodes", User, state::member_addresses),
     route(GET, "/v1/console/server/state", User, state::nacos_state).quick(),
     route(GET, "/actuator/prometheus", User, state::metrics),
+
+    // Not on the bulk threads, where the nodes that ask could all wait for each other.
+    route(GET, DATA_CHANGE, Node, state::data_change).quick(),
+    route(GET, listeners::OF_NODE, Node, listeners::of_node).waiting(),
 
     route(GET, "/v1/tinacos/configs", User, search::list),
     route(GET, "/v1/tinacos/config", Read, history::version),

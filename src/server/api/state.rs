@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use super::routes::ROUTES;
-use super::{Api, CONTEXT_PATH, Call, Step, replies};
+use super::{Api, CONTEXT_PATH, Call, Mode, Step, replies};
 use crate::protocol::admin::{Node, Status};
+use crate::server::auth::Action;
 use crate::server::error::{Error, Result};
 use crate::server::exchange::{Reply, TEXT};
 
@@ -62,26 +63,24 @@ pub(super) fn node_health(call: &mut Call) -> Result<Step> {
 }
 
 impl Api {
-    fn mode(&self) -> &'static str {
-        if self.catalog.store.is_shared() { "cluster" } else { "standalone" }
-    }
-
     fn nodes(&self) -> Vec<Node> {
-        vec![Node {
-            address: self.settings.address.to_string(),
-            up: true,
-            is_self: true,
-            revision: self.catalog.revision(),
-            held_polls: self.holds.count() as u64,
-        }]
+        if let Mode::Node(cluster) = &self.mode {
+            return cluster.nodes();
+        }
+        vec![Node::own(self.settings.address.to_string(), &self.catalog, &self.holds)]
     }
 
     fn status(&self) -> Status {
         let catalog = &self.catalog;
         let configs = catalog.index().configs;
+        let (mode, nodes, upstream) = match &self.mode {
+            Mode::Standalone => ("standalone", Vec::new(), None),
+            Mode::Node(cluster) => ("cluster", cluster.nodes(), None),
+            Mode::Mirror(mirror) => ("mirror", Vec::new(), Some(mirror.status())),
+        };
         Status {
             version: VERSION.into(),
-            mode: self.mode().into(),
+            mode: mode.into(),
             problem: catalog.problem(),
             auth: self.auth.is_some(),
             uptime_seconds: self.started.elapsed().as_secs(),
@@ -90,14 +89,23 @@ impl Api {
             held_polls: self.holds.count() as u64,
             // A status is needed most when the store fails.
             store_bytes: if catalog.is_cut_off() { 0 } else { catalog.store.size().unwrap_or(0) },
-            nodes: if catalog.store.is_shared() { self.nodes() } else { Vec::new() },
-            upstream: None,
+            nodes,
+            upstream,
         }
     }
 }
 
 pub(super) fn status(call: &mut Call) -> Result<Step> {
-    Ok(replies::json(&call.api.status()).into())
+    let mut status = call.api.status();
+    if let Some(upstream) = &mut status.upstream {
+        upstream.betas.retain(|key| call.caller.may(Action::Read, key));
+    }
+    Ok(replies::json(&status).into())
+}
+
+/// Another node has committed something. What it was is read from the database.
+pub(super) fn data_change(call: &mut Call) -> Result<Step> {
+    Ok(if call.is_current { replies::json(&true).into() } else { Step::CatchUp })
 }
 
 pub(super) fn nacos_state(call: &mut Call) -> Result<Step> {
@@ -146,5 +154,20 @@ pub(super) fn metrics(call: &mut Call) -> Result<Step> {
         status.problem.is_none().into(),
     );
     text.gauge("uptime_seconds", "Seconds since the start.", status.uptime_seconds);
+    if !status.nodes.is_empty() {
+        let up = status.nodes.iter().filter(|node| node.up).count();
+        text.gauge("nodes_up", "Nodes of the cluster that are alive.", up as u64);
+    }
+    if let Some(upstream) = status.upstream {
+        text.gauge("upstream_up", "Whether the mirror's upstream answers.", upstream.up.into());
+        text.gauge("upstream_keys", "Keys that are watched upstream.", upstream.keys);
+        if let Some(age) = upstream.age_seconds {
+            text.gauge(
+                "upstream_age_seconds",
+                "Seconds since the copy was known to be current.",
+                age,
+            );
+        }
+    }
     Ok(Reply::new(200, "text/plain; version=0.0.4; charset=utf-8", text.0).into())
 }

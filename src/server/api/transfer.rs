@@ -12,6 +12,7 @@ use crate::archive::{self, Layout, ZipWriter};
 use crate::protocol::admin::{ImportReport, Policy};
 use crate::protocol::{Invalid, Key, Publish, Variant, limits, normalize_namespace};
 use crate::server::auth::Action;
+use crate::server::auth::permission::forbidden;
 use crate::server::catalog::edits::{Draft, Plan};
 use crate::server::error::{Error, Result};
 use crate::server::exchange::{Body, Reply};
@@ -77,7 +78,7 @@ fn require_some_right(call: &Call, namespace: &str) -> Result<()> {
     if call.caller.sees_namespace(namespace) {
         return Ok(());
     }
-    Err(crate::server::auth::permission::forbidden("has no right in that namespace"))
+    Err(forbidden("has no right in that namespace"))
 }
 
 pub(super) fn import(call: &mut Call) -> Result<Step> {

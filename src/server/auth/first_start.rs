@@ -12,18 +12,18 @@ use crate::server::catalog::{Catalog, Secret};
 use crate::server::error::{Error, Result};
 use crate::server::store::Actor;
 
-const SIGNING_KEY: &str = "signing key";
 const PASSWORD_FILE: &str = "admin-password";
 
-pub(super) fn signing_key(catalog: &Catalog) -> Result<[u8; 32]> {
-    if let Some(secret) = catalog.directory().secrets.get(SIGNING_KEY) {
+/// The store's random secret of this name.
+pub(crate) fn secret(catalog: &Catalog, name: &'static str) -> Result<[u8; 32]> {
+    if let Some(secret) = catalog.directory().secrets.get(name) {
         return Ok(secret.0);
     }
     let fresh = Secret(random()?);
     // Another node may have been quicker.
-    catalog.commit(move |tx| match tx.record(SIGNING_KEY)? {
+    catalog.commit(move |tx| match tx.record(name)? {
         Some(Secret(key)) => Ok(key),
-        None => tx.set_record(SIGNING_KEY, Some(&fresh), &Actor::default()).map(|()| fresh.0),
+        None => tx.set_record(name, Some(&fresh), &Actor::default()).map(|()| fresh.0),
     })
 }
 

@@ -16,7 +16,7 @@ use blake2::Blake2bMac;
 use blake2::digest::consts::U32;
 use blake2::digest::{KeyInit, Mac};
 
-pub(crate) use self::first_start::ensure_admin;
+pub(crate) use self::first_start::{ensure_admin, secret};
 use self::password::Throttle;
 pub(crate) use self::permission::{Action, Caller};
 use super::catalog::Catalog;
@@ -51,13 +51,13 @@ pub(crate) fn unknown_user() -> Error {
 
 impl Auth {
     pub fn new(catalog: Arc<Catalog>, token_ttl: Duration) -> Result<Self> {
-        let signer = Signer::new_from_slice(&first_start::signing_key(&catalog)?)
+        let signer = Signer::new_from_slice(&secret(&catalog, "signing key")?)
             .map_err(|cause| Error::Damaged(format!("the signing key: {cause}")))?;
         Ok(Self { catalog, signer, token_ttl, throttle: Throttle::default() })
     }
 
     /// A keyed digest. The first part says what it is for, and none but the last may hold a 0.
-    pub fn digest(&self, parts: &[&[u8]]) -> Signer {
+    fn digest(&self, parts: &[&[u8]]) -> Signer {
         let add = |signer: Signer, part| signer.chain_update(part).chain_update([0]);
         parts.iter().fold(self.signer.clone(), add)
     }

@@ -44,6 +44,12 @@ impl Cache {
         content
     }
 
+    pub fn retain(&mut self, keep: impl Fn(u64) -> bool) {
+        let doomed: Vec<u64> =
+            self.by_revision.keys().copied().filter(|&revision| !keep(revision)).collect();
+        doomed.into_iter().for_each(|revision| self.remove(revision));
+    }
+
     pub fn remove(&mut self, revision: u64) {
         if let Some((content, _)) = self.by_revision.remove(&revision) {
             self.bytes -= content.len() + OVERHEAD;

@@ -39,6 +39,14 @@ pub(crate) struct NamespaceRecord {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Secret(pub [u8; 32]);
 
+/// Marks a mirror's store.
+#[derive(Serialize, Deserialize)]
+pub(super) struct MirrorMark;
+
+impl Record for MirrorMark {
+    const KIND: &'static str = "mode";
+}
+
 impl Record for User {
     const KIND: &'static str = "user";
 }
@@ -63,6 +71,7 @@ pub(crate) struct Directory {
     pub roles: Named<Role>,
     pub namespaces: Named<NamespaceRecord>,
     pub secrets: Named<Secret>,
+    pub is_mirror: bool,
     /// Moves with every change, so that a decision can tell that it still stands.
     pub generation: u64,
 }
@@ -75,7 +84,10 @@ impl Directory {
             Role::KIND => set(&mut self.roles, name, json),
             NamespaceRecord::KIND => set(&mut self.namespaces, name, json),
             Secret::KIND => set(&mut self.secrets, name, json),
-            _ => Ok(()),
+            _ => {
+                self.is_mirror |= kind == MirrorMark::KIND;
+                Ok(())
+            }
         }
     }
 }

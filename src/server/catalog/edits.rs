@@ -2,6 +2,7 @@
 //!
 //! An edit refuses before its first write, so the others in its batch are not rolled back with it.
 
+use super::directory::MirrorMark;
 use crate::protocol::admin::{ImportReport, Policy};
 use crate::protocol::{Expect, Key, Md5, Metadata, Publish, Variant};
 use crate::server::error::{Error, Result};
@@ -100,6 +101,26 @@ pub(crate) fn promote(
     }
     publish(tx, base, actor)?;
     remove(tx, &key, &Variant::Beta, actor).map(drop)
+}
+
+/// Stores what a mirror's upstream has, or that it has nothing.
+pub(crate) fn copy(
+    tx: &mut Transaction,
+    key: Key,
+    theirs: Option<Publish>,
+    actor: &Actor,
+) -> Result<()> {
+    if let Some(theirs) = theirs {
+        return publish(tx, Draft::new(key, theirs).replacing_metadata(), actor);
+    }
+    match tx.slot(&key, &Variant::Base)? {
+        Some(slot) if slot.md5.is_none() => Ok(()),
+        slot => tx.write((key, Variant::Base, slot.as_ref()), None, Details::default(), actor),
+    }
+}
+
+pub(crate) fn mark_as_mirror(tx: &mut Transaction) -> Result<()> {
+    tx.set_record("mirror", Some(&MirrorMark), &Actor::default())
 }
 
 /// What an import would do, and the drafts that it would write.

@@ -1,6 +1,6 @@
 //! Every key's variants, without their content, and the choice between them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 
 use crate::protocol::{ConfigType, Key, Variant};
@@ -14,6 +14,9 @@ pub(crate) struct Audience {
     pub tag: Option<String>,
     /// Whether a missing tag means "nothing" rather than the base.
     pub insists_on_tag: bool,
+    /// Whether a poll also reports the keys that cannot be served now. Our client asks for that
+    /// when it would take silence as a confirmation, and it does not spin on them.
+    pub hears_doubts: bool,
 }
 
 /// A key that has, or once had, content.
@@ -73,6 +76,22 @@ pub(crate) struct Index {
 impl Index {
     pub fn get(&self, key: &Key) -> Option<&Entry> {
         self.entries.get(key)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The revisions that stand for the same content in both.
+    pub(super) fn revisions_also_in(&self, other: &Self) -> HashSet<u64> {
+        let versions = |index: &Self| -> HashSet<_> {
+            let heads = index
+                .entries
+                .values()
+                .flat_map(|entry| entry.others.iter().map(|(_, head)| head).chain(&entry.base));
+            heads.map(|head| (head.revision, head.md5)).collect()
+        };
+        versions(self).intersection(&versions(other)).map(|(revision, _)| *revision).collect()
     }
 
     /// Returns the head that it replaces.

@@ -3,14 +3,17 @@
 mod cache;
 mod directory;
 pub(crate) mod edits;
+mod follower;
 mod index;
+mod memory;
 mod serving;
 mod writer;
 
 use std::ops::Bound;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
@@ -23,7 +26,7 @@ pub(crate) use self::serving::Chosen;
 use self::writer::Job;
 use super::error::{Error, Result};
 use super::metrics::Metrics;
-use super::store::{Change, Outcome, Store};
+use super::store::Store;
 use super::threads;
 use crate::locks::Unpoisoned;
 use crate::protocol::{ConfigType, Key, Publish};
@@ -46,8 +49,8 @@ pub(crate) struct Settings {
     pub cache_bytes: usize,
     /// Whether content must parse as its type.
     pub validate: bool,
-    /// Whether keys that the store lacks may exist elsewhere, as they do for a mirror.
-    pub partial: bool,
+    /// The server that a mirror copies. Keys that the store lacks may exist there.
+    pub upstream: Option<String>,
 }
 
 pub(crate) struct Catalog {
@@ -61,7 +64,12 @@ pub(crate) struct Catalog {
     problem: Mutex<Option<String>>,
     cut_off: AtomicBool,
     validate: bool,
-    partial: bool,
+    upstream: Option<String>,
+    started: Instant,
+    /// When the last catch-up that worked began, from `started`.
+    read_at_millis: AtomicU64,
+    after_commit: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    catch_ups: Sender<follower::Request>,
     jobs: Sender<Job>,
     events: Sender<Event>,
     writer: Mutex<Option<JoinHandle<()>>>,
@@ -71,6 +79,7 @@ impl Catalog {
     /// Reads every key's md5 and starts the writer, which runs until [`stop`](Self::stop).
     pub fn start(store: Store, settings: Settings, events: Sender<Event>) -> Result<Arc<Self>> {
         let (jobs, queue) = crossbeam_channel::unbounded();
+        let (catch_ups, requests) = crossbeam_channel::unbounded();
         let catalog = Arc::new(Self {
             store,
             metrics: Metrics::default(),
@@ -81,21 +90,28 @@ impl Catalog {
             problem: Mutex::default(),
             cut_off: AtomicBool::new(false),
             validate: settings.validate,
-            partial: settings.partial,
+            upstream: settings.upstream,
+            started: Instant::now(),
+            read_at_millis: AtomicU64::new(0),
+            after_commit: OnceLock::new(),
+            catch_ups,
             jobs,
             events,
             writer: Mutex::default(),
         });
-        let mut loaded = Ok(());
-        let mut index = catalog.index.write().unpoisoned();
-        let revision = catalog.store.changes_since(0, &mut |change| {
+        let (mut memory, mut loaded) = (catalog.memory(), Ok(()));
+        let revision = catalog.store.load(&mut |change| {
             if loaded.is_ok() {
-                loaded = catalog.apply(&mut index, change);
+                loaded = memory.apply(change);
             }
         })?;
-        drop(index);
+        drop(memory);
         loaded?;
         catalog.revision.store(revision, SeqCst);
+        if catalog.store.is_shared() {
+            let shared = catalog.clone();
+            threads::spawn("follower", move || shared.run_follower(&requests))?;
+        }
         let shared = catalog.clone();
         let writer = threads::spawn("writer", move || shared.run_writer(&queue))?;
         *catalog.writer.lock().unpoisoned() = Some(writer);
@@ -104,12 +120,13 @@ impl Catalog {
 
     /// Commits what is waiting, and closes the store.
     pub fn stop(&self) {
-        let _ = self.jobs.send(Job::Stop);
+        let _ = self.jobs.send(None);
         if let Some(writer) = self.writer.lock().unpoisoned().take() {
             let _ = writer.join();
         }
+        let _ = self.catch_ups.send(None);
         self.store.close();
-        let _ = self.events.send(Event::Stop);
+        self.tell(Event::Stop);
     }
 
     pub fn revision(&self) -> u64 {
@@ -134,8 +151,25 @@ impl Catalog {
         self.cut_off.load(SeqCst)
     }
 
+    fn require_database(&self) -> Result<()> {
+        if self.is_cut_off() {
+            return Err(Error::Unavailable("the database is out of reach".into()));
+        }
+        Ok(())
+    }
+
+    pub fn upstream(&self) -> Option<&str> {
+        self.upstream.as_deref()
+    }
+
+    /// Refuses on a mirror, whose configs only its upstream changes.
+    pub fn require_writable(&self) -> Result<()> {
+        self.upstream.clone().map_or(Ok(()), |upstream| Err(Error::Mirror(upstream)))
+    }
+
     /// Checks and hashes a publish on the caller's thread, to keep that off the writer.
     pub fn draft(&self, key: Key, publish: Publish) -> Result<Draft> {
+        self.require_writable()?;
         publish.check()?;
         let is_encrypted =
             publish.metadata.encrypted_data_key.as_ref().is_some_and(|key| !key.is_empty());
@@ -186,63 +220,16 @@ impl Catalog {
         }
     }
 
-    /// Serves what a transaction has committed, all at one moment, and tells the dispatcher.
-    fn follow(&self, outcome: Outcome) -> Result<()> {
-        let (mut keys, mut accounts) = (Vec::new(), false);
-        let mut index = self.index.write().unpoisoned();
-        for change in outcome.changes {
-            match &change {
-                Change::Config { key, .. } => keys.push(key.clone()),
-                Change::Record { .. } => accounts = true,
-                Change::Forgotten(_) => {}
-            }
-            self.apply(&mut index, change)?;
-        }
-        self.revision.store(outcome.revision, SeqCst);
-        drop(index);
-        let events = [
-            accounts.then_some(Event::Accounts),
-            (!keys.is_empty()).then_some(Event::Changed(keys)),
-        ];
-        for event in events.into_iter().flatten() {
-            // Without a dispatcher there is nobody to wake.
-            let _ = self.events.send(event);
-        }
-        outcome.journal.iter().for_each(|line| log::info!("{line}"));
-        Ok(())
-    }
-
-    fn apply(&self, index: &mut Index, change: Change) -> Result<()> {
-        let (replaced, fresh) = match change {
-            Change::Config { key, variant, head, content } => {
-                let fresh = content.map(|content| (head.revision, content));
-                (index.set(key, variant, head), fresh)
-            }
-            Change::Forgotten(key) => (index.forget(&key), None),
-            Change::Record { kind, name, value } => {
-                return self.directory.write().unpoisoned().apply(&kind, &name, &value);
-            }
-        };
-        let mut cache = self.cache.write().unpoisoned();
-        if let Some(replaced) = replaced {
-            cache.remove(replaced.revision);
-        }
-        if let Some((revision, content)) = fresh {
-            cache.insert(revision, content);
-        }
-        Ok(())
+    fn tell(&self, event: Event) {
+        // Without a dispatcher there is nobody to wake.
+        let _ = self.events.send(event);
     }
 
     fn set_problem(&self, error: Option<&Error>) {
         let now = error.map(Error::to_string);
-        let before = std::mem::replace(&mut *self.problem.lock().unpoisoned(), now.clone());
-        self.cut_off.store(now.is_some() && self.store.is_shared(), SeqCst);
-        match (before, now) {
+        match (std::mem::replace(&mut *self.problem.lock().unpoisoned(), now.clone()), now) {
             (None, Some(problem)) => log::error!("{problem}"),
-            (Some(_), None) => {
-                log::info!("the store works again");
-                let _ = self.events.send(Event::Recovered);
-            }
+            (Some(_), None) => log::info!("the store works again"),
             _ => {}
         }
     }

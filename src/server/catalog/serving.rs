@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::Catalog;
 use super::index::{Audience, Index};
-use super::{Catalog, writer};
 use crate::locks::Unpoisoned;
 use crate::protocol::listen::Watch;
 use crate::protocol::{ConfigType, Key, Md5, Variant};
@@ -40,14 +40,14 @@ impl Catalog {
             })
         });
         if chosen.is_none() && !self.knows_absent(&index, key) {
-            let source = if self.partial { "upstream server" } else { "database" };
+            let source = if self.upstream.is_some() { "upstream server" } else { "database" };
             return Err(Error::Unavailable(format!("the {source} cannot be asked for {key} now")));
         }
         Ok(chosen)
     }
 
     fn knows_absent(&self, index: &Index, key: &Key) -> bool {
-        if self.partial { index.get(key).is_some() } else { !self.is_cut_off() }
+        if self.upstream.is_some() { index.get(key).is_some() } else { !self.is_cut_off() }
     }
 
     /// Like [`serve`](Self::serve), but gives `None` where that might have to wait.
@@ -70,7 +70,7 @@ impl Catalog {
             {
                 Some(content) => return Ok(Some((chosen, content))),
                 // Newer writes have pushed it out of the history, and will be served in a moment.
-                None => writer::wait(|done| self.catch_up(done))?,
+                None => self.commit(|_| Ok(()))?,
             }
         }
         Err(Error::Unavailable(format!("{key} is changing faster than it can be read")))
@@ -81,9 +81,7 @@ impl Catalog {
     }
 
     fn load(&self, chosen: &Chosen) -> Result<Option<Arc<str>>> {
-        if self.is_cut_off() {
-            return Err(Error::Unavailable("the database is out of reach".into()));
-        }
+        self.require_database()?;
         let revision = chosen.head.revision;
         let content = self.store.content(revision, chosen.md5)?;
         Ok(content.map(|content| self.cache.write().unpoisoned().insert(revision, content)))
@@ -103,9 +101,11 @@ impl Catalog {
             let Watch { key, md5, .. } = &watches[place];
             match index.get(key).and_then(|entry| entry.choose(audience)) {
                 Some((_, head)) => {
-                    head.md5 != *md5 && (!self.is_cut_off() || self.cached(head).is_some())
+                    let can_serve = || !self.is_cut_off() || self.cached(head).is_some();
+                    head.md5 != *md5 && (audience.hears_doubts || can_serve())
                 }
-                None => md5.is_some() && self.knows_absent(&index, key),
+                None if self.knows_absent(&index, key) => md5.is_some(),
+                None => audience.hears_doubts,
             }
         };
         candidates.into_iter().filter(is_stale).collect()

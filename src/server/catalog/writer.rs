@@ -3,11 +3,11 @@
 
 use std::time::Instant;
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, SendError};
 
 use super::Catalog;
 use crate::server::error::{Error, Result};
-use crate::server::store::{Outcome, Transaction};
+use crate::server::store::Transaction;
 use crate::server::threads::contained;
 
 /// Edits in one transaction.
@@ -15,12 +15,8 @@ const BATCH: usize = 512;
 /// Jobs that may wait for the writer.
 const QUEUE: usize = 20_000;
 
-pub(super) enum Job {
-    Edit(Box<dyn Edit>),
-    /// Told how it went, after all that the store had when it was queued is being served.
-    CatchUp(Box<dyn FnOnce(Result<()>) + Send>),
-    Stop,
-}
+/// `None` stops the writer.
+pub(super) type Job = Option<Box<dyn Edit>>;
 
 pub(super) trait Edit: Send {
     /// An error here rolls back the whole batch.
@@ -65,7 +61,14 @@ impl Catalog {
         edit: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        self.enqueue(Job::Edit(Box::new(Submitted { edit: Some(edit), result: None, done })));
+        let job = Box::new(Submitted { edit: Some(edit), result: None, done });
+        if let Err(error) = self.require_database() {
+            job.finish(Err(error));
+        } else if self.jobs.len() >= QUEUE {
+            job.finish(Err(Error::Unavailable("too many writes are waiting for the store".into())));
+        } else if let Err(SendError(Some(job))) = self.jobs.send(Some(job)) {
+            job.finish(Err(Error::stopping()));
+        }
     }
 
     /// Like [`submit`](Self::submit), but waits.
@@ -73,86 +76,46 @@ impl Catalog {
         &self,
         edit: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        wait(|done| self.submit(edit, done))
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        self.submit(edit, move |result| drop(sender.send(result)));
+        receiver.recv().unwrap_or_else(|_| Err(Error::stopping()))
     }
 
-    /// Reads what other nodes have written, once for all who wait, and then calls `done`.
-    pub fn catch_up(&self, done: impl FnOnce(Result<()>) + Send + 'static) {
-        self.enqueue(Job::CatchUp(Box::new(done)));
-    }
-
-    fn enqueue(&self, job: Job) {
-        if self.jobs.len() >= QUEUE {
-            job.finish(Err(Error::Unavailable(
-                "too many requests are waiting for the store".into(),
-            )));
-        } else if let Err(refused) = self.jobs.send(job) {
-            refused.0.finish(Err(Error::stopping()));
-        }
+    /// `tell` is called after each of this server's commits, and must not block.
+    pub fn after_commits(&self, tell: impl Fn() + Send + Sync + 'static) {
+        let _ = self.after_commit.set(Box::new(tell));
     }
 
     pub(super) fn run_writer(&self, jobs: &Receiver<Job>) {
-        while let Ok(first) = jobs.recv() {
-            let mut batch: Vec<Job> =
-                [first].into_iter().chain(jobs.try_iter().take(BATCH)).collect();
-            let mut stop = batch.iter().any(|job| matches!(job, Job::Stop));
+        let mut stop = false;
+        while !stop && let Ok(first) = jobs.recv() {
+            let waiting = [first].into_iter().chain(jobs.try_iter().take(BATCH));
+            let mut batch: Vec<_> =
+                waiting.inspect(|job| stop |= job.is_none()).flatten().collect();
+            if batch.is_empty() {
+                continue;
+            }
             let result = self.run_batch(&mut batch);
-            if result.is_err() && self.store.is_shared() {
-                // Those who queued during a timeout should not each wait for another.
-                batch.extend(jobs.try_iter());
-                stop |= batch.iter().any(|job| matches!(job, Job::Stop));
-            }
-            for job in batch {
+            for edit in batch {
                 let result = result.as_ref().map_err(|error| Error::Unavailable(error.to_string()));
-                contained(|| job.finish(result.copied()));
-            }
-            if stop {
-                return jobs.try_iter().for_each(|job| job.finish(Err(Error::stopping())));
+                contained(|| edit.finish(result.copied()));
             }
         }
+        jobs.try_iter().flatten().for_each(|edit| edit.finish(Err(Error::stopping())));
     }
 
-    fn run_batch(&self, batch: &mut [Job]) -> Result<()> {
+    fn run_batch(&self, batch: &mut [Box<dyn Edit>]) -> Result<()> {
+        self.require_database()?;
         let started = Instant::now();
-        let writes = batch.iter().any(|job| matches!(job, Job::Edit(_)));
-        let outcome = if writes {
-            let outcome = self.store.transact(self.revision(), |tx| {
-                batch.iter_mut().try_for_each(|job| match job {
-                    Job::Edit(edit) => edit.run(tx),
-                    _ => Ok(()),
-                })
-            });
-            self.metrics.commits.observe(started.elapsed());
-            outcome
-        } else if self.store.is_shared() && batch.iter().any(|job| matches!(job, Job::CatchUp(_))) {
-            let mut changes = Vec::new();
-            let revision =
-                self.store.changes_since(self.revision(), &mut |change| changes.push(change));
-            revision.map(|revision| Outcome { revision, changes, journal: Vec::new() })
-        } else {
-            return Ok(());
-        };
+        let outcome = self
+            .store
+            .transact(self.revision(), |tx| batch.iter_mut().try_for_each(|edit| edit.run(tx)));
+        self.metrics.commits.observe(started.elapsed());
+        if let (Ok(_), Some(tell)) = (&outcome, self.after_commit.get()) {
+            tell();
+        }
         let result = outcome.and_then(|outcome| self.follow(outcome));
         self.set_problem(result.as_ref().err());
         result
     }
-}
-
-impl Job {
-    fn finish(self, result: Result<()>) {
-        match self {
-            Self::Edit(edit) => edit.finish(result),
-            Self::CatchUp(done) => done(result),
-            Self::Stop => {}
-        }
-    }
-}
-
-/// Turns a call that takes a callback into one that waits.
-pub(super) fn wait<T: Send + 'static>(
-    start: impl FnOnce(Box<dyn FnOnce(Result<T>) + Send>),
-) -> Result<T> {
-    let (sender, receiver) = crossbeam_channel::bounded(1);
-    start(Box::new(move |result| drop(sender.send(result))));
-    receiver.recv().unwrap_or_else(|_| Err(Error::stopping()))
 }

@@ -62,6 +62,7 @@ pub(crate) struct Holds {
     state: Mutex<State>,
     earlier_timer: Condvar,
     started: Instant,
+    capacity: usize,
 }
 
 /// A hold that was taken out of the table, with its id and the places that changed.
@@ -69,11 +70,17 @@ type Ending = (u64, Hold, Vec<usize>);
 
 impl Holds {
     /// The dispatcher ends with the catalog, and the wheel with [`stop`](Self::stop).
-    pub fn start(catalog: Arc<Catalog>, events: Receiver<Event>) -> Result<Arc<Self>> {
+    pub fn start(
+        catalog: Arc<Catalog>,
+        events: Receiver<Event>,
+        sockets: usize,
+    ) -> Result<Arc<Self>> {
+        let capacity = sockets.min(MAX_HOLDS);
         let state =
             State { table: Table::default(), wheel: Wheel::new(), next_turn: None, stopped: false };
         let (state, started) = (Mutex::new(state), Instant::now());
-        let holds = Arc::new(Self { catalog, state, earlier_timer: Condvar::new(), started });
+        let holds =
+            Arc::new(Self { catalog, state, earlier_timer: Condvar::new(), started, capacity });
         let (dispatcher, wheel) = (holds.clone(), holds.clone());
         threads::spawn("dispatch", move || dispatcher.dispatch(&events))?;
         threads::spawn("wheel", move || wheel.turn_wheel())?;
@@ -103,8 +110,8 @@ impl Holds {
             Ok(changed)
         } else if state.stopped {
             Err(Error::stopping())
-        } else if state.table.holds.len() >= MAX_HOLDS {
-            full(MAX_HOLDS, "polls")
+        } else if state.table.holds.len() >= self.capacity {
+            full(self.capacity, "polls")
         } else if state.table.keys() + hold.poll.watches.len() > MAX_HELD_KEYS {
             full(MAX_HELD_KEYS, "keys")
         } else {

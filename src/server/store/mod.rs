@@ -1,16 +1,22 @@
 //! Durable state. The SQL is written once; each database is a thin [`Driver`] under it.
 
+#[cfg(feature = "mysql")]
+mod mysql;
 mod reads;
 mod rows;
 mod schema;
+mod shared;
 mod sql;
 mod sqlite;
 mod transaction;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+#[cfg(feature = "mysql")]
+pub(crate) use self::mysql::MySql;
+pub(crate) use self::reads::Follower;
 pub(crate) use self::rows::{Actor, Change, Content, Details, Head, Slot};
 pub(crate) use self::sql::Driver;
 use self::sql::{Connection, Sharing, Value};
@@ -21,6 +27,7 @@ use crate::locks::Unpoisoned;
 
 /// Each idle connection keeps a page cache.
 const IDLE_READERS: usize = 3;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Store {
     driver: Box<dyn Driver>,
@@ -35,7 +42,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn open(driver: Box<dyn Driver>, history: u64) -> Result<Self> {
-        let mut writer = driver.connect()?;
+        let mut writer = driver.connect(PATIENCE)?;
         let identity = schema::check(&mut *writer)?;
         let (writer, readers) = (Mutex::new(Some(writer)), Mutex::default());
         Ok(Self { driver, identity, history, writer, readers, closed: AtomicBool::new(false) })
@@ -44,6 +51,10 @@ impl Store {
     /// Whether other servers write to it too.
     pub fn is_shared(&self) -> bool {
         self.driver.sharing() == Sharing::Cluster
+    }
+
+    pub fn host(&self) -> Option<(String, u16)> {
+        self.driver.host()
     }
 
     /// Whether a small read never waits for a network or for a writer.
@@ -65,7 +76,9 @@ impl Store {
             connection.execute(dialect.begin_write, &[])?;
             let before = reads::revision(connection, dialect.lock_revision)?;
             let mut outcome = Outcome { revision: before, ..Outcome::default() };
-            if before != known {
+            if before < known {
+                return Err(Error::Unavailable("the database has gone back in time".into()));
+            } else if before > known {
                 reads::changes_since(connection, known, &mut |change| {
                     outcome.changes.push(change)
                 })?;
@@ -90,7 +103,11 @@ impl Store {
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        if self.closed.load(SeqCst) { Err(Error::stopping()) } else { self.driver.connect() }
+        if self.closed.load(SeqCst) {
+            Err(Error::stopping())
+        } else {
+            self.driver.connect(PATIENCE)
+        }
     }
 
     fn with_writer<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {

@@ -2,30 +2,57 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::rows::{self, Change, Head, at_slot, version_columns};
 use super::sql::Connection;
 use super::sql::Value::{Int, Text};
-use super::{Store, damaged};
+use super::{Outcome, Store, damaged};
 use crate::protocol::admin::Version;
 use crate::protocol::{Key, Md5, Variant};
 use crate::server::error::Result;
 use crate::server::glob;
 
+/// Requests wait for a catch-up, so it must notice soon that the database is gone.
+const FOLLOWER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A connection that only reads what other nodes have written.
+#[derive(Default)]
+pub(crate) struct Follower(Option<Box<dyn Connection>>);
+
+impl Follower {
+    pub fn changes_since(&mut self, store: &Store, known: u64) -> Result<Outcome> {
+        let mut connection =
+            self.0.take().map_or_else(|| store.driver.connect(FOLLOWER_PATIENCE), Ok)?;
+        let mut outcome = Outcome { revision: known, ..Outcome::default() };
+        // Most catch-ups find nothing, and then cost one round trip.
+        if latest(&mut *connection)? != known {
+            let mut visit = |change| outcome.changes.push(change);
+            outcome.revision = store.snapshot(&mut *connection, known, &mut visit)?;
+        }
+        self.0 = Some(connection);
+        Ok(outcome)
+    }
+}
+
 impl Store {
+    /// Visits everything, and returns its revision.
+    pub fn load(&self, visit: &mut dyn FnMut(Change)) -> Result<u64> {
+        self.read(|connection| self.snapshot(connection, 0, visit))
+    }
+
     /// Visits all that changed after `known`, as of one moment, and returns that moment's revision.
-    pub fn changes_since(&self, known: u64, visit: &mut dyn FnMut(Change)) -> Result<u64> {
-        self.read(|connection| {
-            // Most catch-ups find nothing, and then cost one round trip.
-            if revision(connection, "SELECT revision FROM meta")? == known {
-                return Ok(known);
-            }
-            connection.execute(self.driver.dialect().begin_read, &[])?;
-            let latest = revision(connection, "SELECT revision FROM meta")?;
-            changes_since(connection, known, visit)?;
-            connection.execute("COMMIT", &[])?;
-            Ok(latest)
-        })
+    fn snapshot(
+        &self,
+        connection: &mut dyn Connection,
+        known: u64,
+        visit: &mut dyn FnMut(Change),
+    ) -> Result<u64> {
+        connection.execute(self.driver.dialect().begin_read, &[])?;
+        let revision = latest(connection)?;
+        changes_since(connection, known, visit)?;
+        connection.execute("COMMIT", &[])?;
+        Ok(revision)
     }
 
     /// `None` if the version has left the history.
@@ -101,6 +128,10 @@ impl Store {
         let size = self.read(|db| db.one(self.driver.dialect().size, &[], |row| row.int(0)))?;
         Ok(size.unwrap_or(0))
     }
+}
+
+pub(super) fn latest(connection: &mut dyn Connection) -> Result<u64> {
+    revision(connection, "SELECT revision FROM meta")
 }
 
 pub(super) fn revision(connection: &mut dyn Connection, sql: &str) -> Result<u64> {

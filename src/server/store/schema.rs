@@ -12,12 +12,11 @@ const FORMAT: u64 = 1;
 /// - `meta` has one row. It is written last, so a store that has it is complete.
 ///
 /// As deletions leave a row with their revision, `revision > ?` finds all that changed since.
-const TABLES: [&str; 5] = [
+const TABLES: [&str; 4] = [
     "CREATE TABLE IF NOT EXISTS versions (
         revision {int} PRIMARY KEY, config_id {int}, operation {name},
         md5 {name}, size {int}, time {int}, details {text},
-        author {name}, source {name}, content {text}){plain}",
-    "CREATE INDEX {if_absent} versions_by_config ON versions (config_id, revision)",
+        author {name}, source {name}, content {text}{by_config}){plain}",
     "CREATE TABLE IF NOT EXISTS configs (
         namespace {name}, group_name {name}, data_id {name}, variant {name},
         id {int}, revision {int}, md5 {name}, size {int}, time {int}, details {text},
@@ -31,10 +30,13 @@ const TABLES: [&str; 5] = [
 ];
 
 pub(super) fn create(connection: &mut dyn Connection, dialect: &Dialect) -> Result<()> {
-    for table in TABLES {
+    for table in TABLES.into_iter().chain([dialect.schema_extra]) {
         let words = dialect.schema_words.iter();
         let sql = words.fold(table.to_owned(), |sql, (word, meaning)| sql.replace(word, meaning));
         connection.execute(&sql, &[])?;
+    }
+    if connection.one("SELECT 1 FROM meta", &[], |_| Ok(()))?.is_some() {
+        return Ok(());
     }
     let identity = fastrand::u64(..1 << 62);
     connection.execute("INSERT INTO meta VALUES (1, ?, ?, 0)", &[Int(FORMAT), Int(identity)])

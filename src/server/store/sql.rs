@@ -1,5 +1,7 @@
 //! The little that a database must provide. Every column is a whole number or text, never NULL.
 
+use std::time::Duration;
+
 use crate::server::error::Result;
 
 #[derive(Clone, Copy)]
@@ -59,12 +61,19 @@ pub(crate) struct Dialect {
     pub size: &'static str,
     /// What stands for each `{placeholder}` of the schema.
     pub schema_words: &'static [(&'static str, &'static str)],
+    /// One more statement of the schema.
+    pub schema_extra: &'static str,
 }
 
 pub(crate) trait Driver: Send + Sync {
-    fn connect(&self) -> Result<Box<dyn Connection>>;
+    /// `patience` bounds each wait for a network.
+    fn connect(&self, patience: Duration) -> Result<Box<dyn Connection>>;
     fn dialect(&self) -> &'static Dialect;
     fn sharing(&self) -> Sharing;
+    /// The host and port of a database that is reached over a network.
+    fn host(&self) -> Option<(String, u16)> {
+        None
+    }
 }
 
 /// Who else can reach the database.
@@ -75,5 +84,6 @@ pub(crate) enum Sharing {
     /// Other connections of this server.
     Process,
     /// Other servers, over a network.
+    #[cfg_attr(not(feature = "mysql"), allow(dead_code))]
     Cluster,
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
@@ -22,12 +23,13 @@ const DIALECT: Dialect = Dialect {
         ("{int}", "INTEGER NOT NULL"),
         ("{name}", "TEXT NOT NULL"),
         ("{text}", "TEXT NOT NULL"),
-        ("{if_absent}", "IF NOT EXISTS"),
+        ("{by_config}", ""),
         // Only a cluster's nodes read by revision often enough to pay for an index.
         ("{by_revision}", ""),
         ("{clustered}", " WITHOUT ROWID"),
         ("{plain}", ""),
     ],
+    schema_extra: "CREATE INDEX versions_by_config ON versions (config_id, revision)",
 };
 
 /// Checking every page of a larger file would hold up the start. Its damage is found where it is
@@ -117,7 +119,7 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
 }
 
 impl Driver for Sqlite {
-    fn connect(&self) -> Result<Box<dyn Connection>> {
+    fn connect(&self, _: Duration) -> Result<Box<dyn Connection>> {
         let connection = match self {
             Self::Memory => {
                 let mut connection = rusqlite::Connection::open_in_memory()?;

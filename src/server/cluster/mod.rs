@@ -1,0 +1,165 @@
+//! The other nodes on the same database: finding them, and nudging them after a commit.
+
+mod peer;
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use blake2::{Blake2b512, Digest};
+use crossbeam_channel::{Receiver, Sender};
+use serde::de::DeserializeOwned;
+
+use self::peer::Peer;
+use super::catalog::Catalog;
+use super::error::{Error, Result};
+use super::holds::Holds;
+use super::{auth, threads};
+use crate::client::{Client, Request};
+use crate::locks::Unpoisoned;
+use crate::protocol::admin::Node;
+
+pub(crate) const DATA_CHANGE: &str = "/v1/cs/communication/dataChange";
+pub(crate) const SECRET_HEADER: &str = "Tinacos-Node";
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Settings {
+    /// The `host:port` at which the other nodes reach this one.
+    pub address: String,
+    /// With TLS, the certificates to trust in the other nodes.
+    pub trusted: Option<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Members {
+    nodes: Vec<Node>,
+    /// The other nodes that are up.
+    peers: HashMap<String, Peer>,
+}
+
+pub(crate) struct Cluster {
+    catalog: Arc<Catalog>,
+    holds: Arc<Holds>,
+    settings: Settings,
+    secret: Arc<str>,
+    members: Mutex<Members>,
+    stop: Sender<()>,
+    /// Closes when the node has left.
+    left: Receiver<()>,
+}
+
+impl Cluster {
+    pub fn join(catalog: Arc<Catalog>, holds: Arc<Holds>, settings: Settings) -> Result<Arc<Self>> {
+        let secret = auth::secret(&catalog, "node secret")?
+            .map(|byte| format!("{byte:02x}"))
+            .concat()
+            .into();
+        let ((stop, stopped), (running, left)) =
+            (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
+        let cluster = Arc::new(Self {
+            catalog,
+            holds,
+            settings,
+            secret,
+            members: Mutex::default(),
+            stop,
+            left,
+        });
+        cluster.beat()?;
+        let weak = Arc::downgrade(&cluster);
+        cluster.catalog.after_commits(move || {
+            weak.upgrade().into_iter().for_each(|cluster| cluster.nudge_all())
+        });
+        let beating = cluster.clone();
+        threads::spawn("members", move || {
+            while stopped.recv_timeout(HEARTBEAT).is_err() {
+                // The catalog reports a database that is out of reach.
+                let _ = beating.beat();
+            }
+            let _ = beating.catalog.store.leave(&beating.settings.address);
+            beating.members.lock().unpoisoned().peers.clear();
+            drop::<Sender<()>>(running);
+        })?;
+        Ok(cluster)
+    }
+
+    /// Does not wait long for a database that hangs: the others then see this node as down.
+    pub fn leave(&self) {
+        let _ = self.stop.try_send(());
+        let _ = self.left.recv_timeout(Duration::from_millis(200));
+    }
+
+    fn own_node(&self) -> Node {
+        Node::own(self.settings.address.clone(), &self.catalog, &self.holds)
+    }
+
+    fn beat(&self) -> Result<()> {
+        let nodes = self.catalog.store.heartbeat(&self.own_node())?;
+        let mut known = self.members.lock().unpoisoned().peers.clone();
+        let mut peers = HashMap::new();
+        for Node { address, .. } in nodes.iter().filter(|node| node.up && !node.is_self) {
+            peers.insert(
+                address.clone(),
+                known.remove(address).map_or_else(|| self.connect(address), Ok)?,
+            );
+        }
+        *self.members.lock().unpoisoned() = Members { nodes, peers };
+        Ok(())
+    }
+
+    fn connect(&self, address: &str) -> Result<Peer> {
+        let settings = match &self.settings.trusted {
+            Some(trusted) => {
+                Client::builder(format!("https://{address}")).ca_certificate(trusted.clone())
+            }
+            None => Client::builder(address),
+        };
+        Peer::start(settings, self.secret.clone())
+    }
+
+    fn nudge_all(&self) {
+        self.members.lock().unpoisoned().peers.values().for_each(Peer::nudge);
+    }
+
+    /// Compares digests, so that the time it takes tells nothing of the secret.
+    pub fn is_secret(&self, claimed: &str) -> bool {
+        Blake2b512::digest(claimed) == Blake2b512::digest(&*self.secret)
+    }
+
+    /// As of the last heartbeat, except for this node.
+    pub fn nodes(&self) -> Vec<Node> {
+        let (own, nodes) = (self.own_node(), self.members.lock().unpoisoned().nodes.clone());
+        nodes.into_iter().map(|node| if node.is_self { own.clone() } else { node }).collect()
+    }
+
+    /// The answers of the other nodes that give one.
+    pub fn ask_all<T: DeserializeOwned>(&self, request: impl Fn() -> Request) -> Vec<T> {
+        let peers = self.members.lock().unpoisoned().peers.clone();
+        peers.values().filter_map(|peer| peer.ask(request())).collect()
+    }
+}
+
+impl Node {
+    pub(crate) fn own(address: String, catalog: &Catalog, holds: &Holds) -> Self {
+        Self {
+            address,
+            up: true,
+            is_self: true,
+            revision: catalog.revision(),
+            held_polls: holds.count() as u64,
+        }
+    }
+}
+
+/// A node that listens on every interface gives the address of the one that faces the database.
+pub(crate) fn own_address(listen: SocketAddr, database: &(String, u16)) -> Result<String> {
+    if !listen.ip().is_unspecified() {
+        return Ok(listen.to_string());
+    }
+    // Connecting a UDP socket chooses a route and sends nothing.
+    let route = UdpSocket::bind((listen.ip(), 0))
+        .and_then(|socket| socket.connect(database).and(socket.local_addr()));
+    let route = route.map_err(Error::io("tell this node's address; name it with --advertise"))?;
+    Ok(SocketAddr::new(route.ip().to_canonical(), listen.port()).to_string())
+}
