@@ -73,9 +73,9 @@ impl Source for Folder {
 
 /// Writes private files `GROUP/dataId` and a `.metadata.yml` into `folder`, which may exist.
 ///
-/// Files of the same names are replaced; others stay, with their metadata. Every name is checked
-/// before anything is written. In the names `.`, `..` and `.git` the first dot is spelled `%2E`,
-/// which the readers undo.
+/// Files of the same names are replaced if they differ; others stay, with their metadata. Every
+/// name is checked before anything is written. In the names `.`, `..` and `.git` the first dot is
+/// spelled `%2E`, which the readers undo.
 pub fn write_folder(folder: &Path, entries: &[Entry]) -> Result<(), Error> {
     let mut earlier = earlier_manifest(folder)?;
     let mut items = BTreeMap::new();
@@ -138,6 +138,11 @@ fn earlier_manifest(folder: &Path) -> Result<Manifest, Error> {
 fn write_file(path: &Path, content: &str) -> std::io::Result<()> {
     match files::private_file().create_new(true).open(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            let is_alike = |old: fs::Metadata| old.is_file() && old.len() == content.len() as u64;
+            if path.symlink_metadata().is_ok_and(is_alike) && fs::read(path)? == content.as_bytes()
+            {
+                return Ok(());
+            }
             fs::rename(&Staged::beside(path, content.as_bytes())?.path, path)
         }
         file => file?.write_all(content.as_bytes()),

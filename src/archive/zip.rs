@@ -14,7 +14,16 @@ const COMMENT: &str = "tinacos:";
 /// Reads every config of a zip in either [`Layout`], or with no metadata file at all.
 ///
 /// The zip may inflate to [`ARCHIVE_BYTES`](crate::protocol::limits::ARCHIVE_BYTES).
-pub fn read_zip(input: impl Read + Seek) -> Result<Vec<Entry>, Error> {
+pub fn read_zip(mut input: impl Read + Seek) -> Result<Vec<Entry>, Error> {
+    read(&mut input)
+}
+
+/// As a trait object, so that a program holds the zip reader's code only once.
+trait Input: Read + Seek {}
+
+impl<T: Read + Seek> Input for T {}
+
+fn read(input: &mut dyn Input) -> Result<Vec<Entry>, Error> {
     let archive = ZipArchive::new(input).map_err(not_zip)?;
     if archive.has_duplicate_names() {
         return Err(Error::NotZip("two of its entries have the same name".into()));
@@ -36,7 +45,8 @@ pub fn read_zip(input: impl Read + Seek) -> Result<Vec<Entry>, Error> {
 
 /// The number of configs in a zip that a server made, without unpacking it.
 pub fn count_files(zip: &[u8]) -> Result<usize, Error> {
-    let archive = ZipArchive::new(io::Cursor::new(zip)).map_err(not_zip)?;
+    let input: &mut dyn Input = &mut io::Cursor::new(zip);
+    let archive = ZipArchive::new(input).map_err(not_zip)?;
     Ok(archive.file_names_raw().filter(|name| name.contains(&b'/')).count())
 }
 
@@ -44,13 +54,13 @@ fn not_zip(error: ZipError) -> Error {
     Error::NotZip(error.to_string())
 }
 
-struct Zip<R> {
-    archive: ZipArchive<R>,
+struct Zip<'a> {
+    archive: ZipArchive<&'a mut dyn Input>,
     /// Each file's number among all entries, folders included.
     numbers: Vec<usize>,
 }
 
-impl<R: Read + Seek> Source for Zip<R> {
+impl Source for Zip<'_> {
     fn open(&mut self, index: usize, file: &File) -> Result<impl Read, Error> {
         let refuse = |error| Error::entry(&file.path, format!("cannot be unpacked: {error}"));
         let entry = self.archive.by_index(self.numbers[index]).map_err(refuse)?;

@@ -1,7 +1,7 @@
 //! `list`, `listeners` and `status`.
 
 use clap::Args;
-use tinacos::admin::{self, Filter, Listener, Node, Status, Summary, Upstream};
+use tinacos::admin::{Filter, Listener, Node, Status, Summary, Upstream};
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Outcome};
@@ -95,12 +95,7 @@ impl Listeners {
 
 /// Fails, after printing, if the server cannot write, so that it can serve as a health check.
 pub fn status(connection: &Connection, output: Output) -> Outcome {
-    let status = match connection.admin()?.status() {
-        Err(error @ admin::Error::NotTinacos) => {
-            return Err(Failure::from(error).hint("it answers, and get, publish and watch work"));
-        }
-        status => status?,
-    };
+    let status = connection.admin()?.status()?;
     output.show(&status, || describe(&status))?;
     match status.problem {
         Some(problem) => Err(Failure::new(format!("the server cannot write: {problem}"))),
