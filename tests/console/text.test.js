@@ -42,6 +42,13 @@ test("a diff reports only what changed, among unique and among repeated lines", 
   }
 });
 
+test("a diff with thousands of edits among repeated lines stays right and small", () => {
+  const old = Array.from({ length: 50_000 }, () => `line ${below(30)}`);
+  const fresh = old.map((line, i) => (i % 20 ? line : "edited"));
+  assert.deepEqual(apply(old, fresh), fresh);
+  assert.ok(diff(old, fresh).reduce((sum, { from, to }) => sum + to - from, 0) < 2600);
+});
+
 test("edits in different places merge, and edits in the same place do not", () => {
   const base = "a\r\nb\r\nc\r\nd";
   assert.equal(merge(base, "A\r\nb\r\nc\r\nd", "a\r\nb\r\nc\r\nD"), "A\r\nb\r\nc\r\nD");

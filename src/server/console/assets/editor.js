@@ -5,7 +5,7 @@ import { t } from "./i18n.js";
 import { narrow } from "./text/diff.js";
 import { highlight } from "./text/highlight.js";
 import { BOM, END_NAMES, endsIn, LINE_END, restoreEnds } from "./text/line-ends.js";
-import { countLineEnds, lineStart, PART_LENGTH, splitParts } from "./text/parts.js";
+import { countLineEnds, lineStart, fitsOnePart, splitParts } from "./text/parts.js";
 import { badge, button, input, toast } from "./ui.js";
 
 export class Editor {
@@ -30,36 +30,80 @@ export class Editor {
   /** What the copy shows. @type {string[]} */
   #lines = [];
 
+  /** The text before an edit that reloaded the textarea, which the browser cannot undo. */
+  #undoText = "";
+  #onEdit;
+
   /** @param {boolean} readOnly @param {() => void} onEdit */
   constructor(readOnly, onEdit) {
+    this.#onEdit = onEdit;
     const area = this.#area;
     area.readOnly = readOnly;
+    area.onscroll = () => (area.scrollTop = 0);
+    area.oncopy = (event) => this.#copyAll(event);
+    this.#fillBar();
+    if (readOnly) return;
     area.oninput = () => {
       this.#parts[this.#index] = restoreEnds(this.#opened, area.value, this.#usualEnd);
       this.#paint();
       onEdit();
     };
-    area.onpaste = (event) => {
-      const pasted = event.clipboardData?.getData("text/plain") ?? "";
-      if (readOnly || pasted.length < PART_LENGTH) return;
+    area.oncut = (event) => this.#copyAll(event) && this.#replaceSelection("");
+    area.onbeforeinput = (event) => {
+      const inserted = event.inputType === "insertLineBreak" ? "\n" : (event.data ?? "");
+      if (!event.cancelable || !/^(insert|delete)/.test(event.inputType)) return;
+      if (!this.#allPartsSelected && fitsOnePart(inserted)) return;
       event.preventDefault();
-      const { value, selectionStart: start, selectionEnd: end } = area;
-      const edited = value.slice(0, start) + pasted.replace(LINE_END, "\n") + value.slice(end);
-      this.#parts[this.#index] = restoreEnds(this.#opened, edited, this.#usualEnd);
-      this.load(this.text, this.#index);
-      onEdit();
+      this.#replaceSelection(inserted);
     };
     area.onkeydown = (event) => {
-      if (event.key !== "Enter" || event.isComposing || event.ctrlKey || event.metaKey) return;
-      if (readOnly) return;
-      const before = area.value.slice(0, area.selectionStart);
-      const indent = before.slice(before.lastIndexOf("\n") + 1).match(/^[ \t]+/);
-      // Unlike setting the value, this command can be undone.
-      if (indent && document.execCommand("insertText", false, `\n${indent}`))
-        event.preventDefault();
+      const isCommand = event.ctrlKey || event.metaKey;
+      const isUndo = isCommand && event.key === "z";
+      const isEnter = !isCommand && event.key === "Enter" && !event.isComposing;
+      if ((isUndo && this.#undoReload()) || (isEnter && this.#breakLine())) event.preventDefault();
     };
-    area.onscroll = () => (area.scrollTop = 0);
-    this.#fillBar();
+  }
+
+  /** Select All means the whole content, not the open part. */
+  get #allPartsSelected() {
+    const { selectionStart, selectionEnd, value } = this.#area;
+    return this.#parts.length > 1 && value !== "" && selectionEnd - selectionStart === value.length;
+  }
+
+  /** @param {ClipboardEvent} event */
+  #copyAll(event) {
+    if (!this.#allPartsSelected) return;
+    event.preventDefault();
+    event.clipboardData?.setData("text/plain", this.#parts.join(""));
+    return true;
+  }
+
+  /** An edit after which the text is cut into parts anew. @param {string} inserted */
+  #replaceSelection(inserted) {
+    const before = this.text;
+    const { value, selectionStart: start, selectionEnd: end } = this.#area;
+    const edited = value.slice(0, start) + inserted.replace(LINE_END, "\n") + value.slice(end);
+    if (this.#allPartsSelected) [this.#parts, this.#index] = [[this.#parts.join("")], 0];
+    this.#parts[this.#index] = restoreEnds(this.#parts[this.#index], edited, this.#usualEnd);
+    const caret = this.#offsetOf(edited.slice(0, edited.length - (value.length - end)));
+    this.load(this.text);
+    this.#select(caret, 0);
+    this.#undoText = before;
+    this.#onEdit();
+  }
+
+  #undoReload() {
+    if (!this.#undoText || this.#parts[this.#index] !== this.#opened) return false;
+    this.load(this.#undoText);
+    this.#onEdit();
+    return true;
+  }
+
+  /** Starts a line with the indent of the one before. Unlike setting the value, it can be undone. */
+  #breakLine() {
+    const before = this.#area.value.slice(0, this.#area.selectionStart);
+    const indent = before.slice(before.lastIndexOf("\n") + 1).match(/^[ \t]+/);
+    return indent && document.execCommand("insertText", false, `\n${indent}`);
   }
 
   /** The exact content. */
@@ -67,8 +111,8 @@ export class Editor {
     return this.#bom + this.#parts.join("");
   }
 
-  /** @param {string} text @param {number} [index] The part to open. */
-  load(text, index = 0) {
+  /** @param {string} text */
+  load(text) {
     this.#bom = text.startsWith(BOM) ? BOM : "";
     this.#parts = splitParts(text.slice(this.#bom.length));
     const ends = endsIn(text);
@@ -76,7 +120,7 @@ export class Editor {
     const names = ends.map((end) => END_NAMES[end]).join(" + ");
     fill(this.encoding, this.#bom && badge("BOM"), names && badge(names));
     this.#bar.hidden = this.#parts.length < 2;
-    this.#open(index);
+    this.#open(0);
   }
 
   /** @param {string} type */
@@ -119,21 +163,26 @@ export class Editor {
     fill(this.#bar, previous, next, this.#place, line, words, button(t("Find next"), find));
   }
 
+  /** Where a start of the textarea's value ends in the whole text. @param {string} typed */
+  #offsetOf(typed) {
+    return (
+      this.#parts.slice(0, this.#index).join("").length +
+      lineStart(this.#parts[this.#index], countLineEnds(typed) + 1) +
+      (typed.length - typed.lastIndexOf("\n") - 1)
+    );
+  }
+
   /** @param {string} words */
   #find(words) {
     const text = this.#parts.join("");
-    const typed = this.#area.value.slice(0, this.#area.selectionEnd);
-    const caret =
-      this.#parts.slice(0, this.#index).join("").length +
-      lineStart(this.#parts[this.#index], countLineEnds(typed) + 1) +
-      (typed.length - typed.lastIndexOf("\n") - 1);
+    const caret = this.#offsetOf(this.#area.value.slice(0, this.#area.selectionEnd));
     const found = [caret, 0].map((from) => text.indexOf(words, from)).find((at) => at >= 0);
     if (found === undefined) return toast(t("No matches"), "bad");
-    this.#select(found, words.length);
-    this.#area.focus({ preventScroll: true });
+    // The focus stays in the search box: in the editor, another Enter would replace the match.
+    this.#select(found, words.length)?.classList.add("found");
   }
 
-  /** @param {number} offset In the whole text. @param {number} length */
+  /** Selects and shows a stretch, and gives its line. @param {number} offset In the whole text. @param {number} length */
   #select(offset, length) {
     let index = 0;
     while (index < this.#parts.length - 1 && offset >= this.#parts[index].length) {
@@ -142,18 +191,21 @@ export class Editor {
     if (index !== this.#index) this.#open(index);
     const before = this.#parts[index].slice(0, offset).replace(LINE_END, "\n");
     this.#area.setSelectionRange(before.length, before.length + length);
+    this.#copy.querySelector(".found")?.classList.remove("found");
     const row = countLineEnds(before);
     const line = this.#copy.children[row];
     if (!(line instanceof HTMLElement)) return;
     const along = (before.length - before.lastIndexOf("\n") - 1) / (this.#lines[row].length || 1);
     const top = line.offsetTop + along * line.offsetHeight;
     this.#scroller.scrollTop = top - this.#scroller.clientHeight / 2;
+    return line;
   }
 
   /** @param {number} index */
   #open(index) {
     this.#index = Math.max(0, Math.min(index, this.#parts.length - 1));
     this.#opened = this.#parts[this.#index];
+    this.#undoText = "";
     this.#firstLine = 1 + countLineEnds(this.#parts.slice(0, this.#index).join(""));
     this.#area.value = this.#opened;
     this.#area.setSelectionRange(0, 0);

@@ -36,11 +36,17 @@ export function keyOf({ tenant, group, dataId }) {
 
 /** @param {URLSearchParams} params @returns {Target} */
 export function targetIn(params) {
-  const [tenant, group, dataId] = ["tenant", "group", "dataId"].map((n) => params.get(n) ?? "");
+  const tenant = tenantIn(params);
+  const [group, dataId] = [params.get("group") ?? "DEFAULT_GROUP", params.get("dataId") ?? ""];
   return { tenant, group, dataId, beta: params.has("beta"), tag: params.get("tag") ?? undefined };
 }
 
 /** @param {URLSearchParams} params */
 export function pageIn(params) {
   return Math.max(1, parseInt(params.get("page") ?? "") || 1);
+}
+
+/** @param {URLSearchParams} params */
+export function tenantIn(params) {
+  return (params.get("tenant") ?? "").replace(/^public$/i, "");
 }

@@ -4,16 +4,20 @@ import { ApiError, AUTH, hasStatus, OWN, send, TOKEN } from "./api.js";
 import { h } from "./dom.js";
 import { t } from "./i18n.js";
 import { reload } from "./route.js";
-import { dialog, field, form, input } from "./ui.js";
+import { dialog, field, form, input, report } from "./ui.js";
 
 /** @type {Account} */
 const NOBODY = { username: "", admin: false, roles: [], permissions: [] };
 export let me = NOBODY;
 
+async function readAccount() {
+  me = await (await send("GET", OWN + "me", {})).json();
+}
+
 /** Asks the server who the caller is, unless that is known. False if it wants a login. */
 export async function identify() {
   try {
-    if (me === NOBODY) me = await (await send("GET", OWN + "me", {})).json();
+    if (me === NOBODY) await readAccount();
     return true;
   } catch (error) {
     if (error instanceof ApiError && error.needsLogin) return false;
@@ -21,13 +25,18 @@ export async function identify() {
   }
 }
 
+/** Tabs share the token, so a login in another one changes who this is. */
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === TOKEN && newValue) readAccount().catch(report);
+});
+
 /** @param {string} username @param {string} password */
 export async function signIn(username, password) {
   const answer = await send("POST", AUTH + "users/login", { username, password }).catch((error) => {
     throw hasStatus(error, 403) ? new Error(t("The name or the password is wrong.")) : error;
   });
   localStorage.setItem(TOKEN, (await answer.json()).accessToken);
-  me = await (await send("GET", OWN + "me", {})).json();
+  await readAccount();
 }
 
 export function signOut() {
@@ -83,13 +92,13 @@ function matches(pattern, text) {
  * Whether the person may read or write a config or, given only a namespace, something in it.
  * @param {"r" | "w"} action @param {Partial<Key>} key
  */
-export function may(action, { tenant = "", group, dataId }) {
+export function may(action, { tenant = "", group = "", dataId }) {
   /** @param {Permission} permission */
   const allows = ({ resource }) => {
-    const [namespace] = resource.split(":");
-    const spelled = tenant || (namespace === "public" ? namespace : "");
-    if (dataId) return matches(resource, `${spelled}:${group}:config/${dataId}`);
-    return matches(namespace, spelled) || resource.startsWith(`${spelled}:`);
+    const parts = resource.match(/^([^:]*):(.*?)(?::config\/(.*)|:\*)?$/) ?? [];
+    const [, namespace = "*", groups = "*", dataIds = "*"] = parts;
+    if (!matches(/^(public|null)$/i.test(namespace) ? "" : namespace, tenant)) return false;
+    return !dataId || (matches(groups, group) && matches(dataIds, dataId));
   };
   return me.admin || me.permissions.some((p) => p.action.includes(action) && allows(p));
 }

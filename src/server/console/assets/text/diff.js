@@ -4,7 +4,7 @@
 /** Old lines `from..to` became new lines `newFrom..newTo`.
  * @typedef {{ from: number, to: number, newFrom: number, newTo: number }} Change */
 
-/** A stretch that needs more edits than this is reported as replaced whole. */
+/** How far one search goes. A stretch in which it matches few lines is reported as replaced. */
 const MOST_EDITS = 1000;
 
 /** Splits a text into lines that keep their ends. @param {string} text @returns {string[]} */
@@ -29,7 +29,8 @@ export function diff(old, fresh) {
   let { from, newFrom } = whole;
   for (const [to, newTo] of [...anchors(old, fresh, whole), [whole.to, whole.newTo]]) {
     if (from < to || newFrom < newTo) {
-      changes.push(...myers(old, fresh, narrow(old, fresh, { from, to, newFrom, newTo })));
+      const stretch = narrow(old, fresh, { from, to, newFrom, newTo });
+      for (const change of myers(old, fresh, stretch)) changes.push(change);
     }
     [from, newFrom] = [to + 1, newTo + 1];
   }
@@ -87,10 +88,19 @@ function myers(old, fresh, within) {
       if (x >= width && y >= height) return retrace(d, k);
     }
   }
-  return [within];
+  let best = { k: 0, x: 0, y: 0 };
+  reach[MOST_EDITS].forEach((x, k) => {
+    const y = x + MOST_EDITS - 2 * k;
+    if (x <= width && y <= height && x + y > best.x + best.y) best = { k, x, y };
+  });
+  if (best.x + best.y < 2 * MOST_EDITS) return [within];
+  const head = retrace(MOST_EDITS, best.k);
+  reach.length = 0;
+  return head.concat(
+    myers(old, fresh, { ...within, from: from + best.x, newFrom: newFrom + best.y }),
+  );
 
-  /** @param {number} d @param {number} k */
-  function retrace(d, k) {
+  /** @param {number} d @param {number} k */ function retrace(d, k) {
     /** @type {Change[]} */
     const changes = [];
     for (; d > 0; d--) {

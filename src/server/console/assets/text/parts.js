@@ -15,11 +15,16 @@ export function splitParts(text) {
     const isLast = start + part.length === text.length;
     // A cut must not halve a character or a CRLF.
     if (!isLast) part = part.replace(/[\r\uD800-\uDBFF]$/, "");
-    if (!isLast || countLineEnds(part) > PART_LINES) part = lines.exec(part)?.[0] ?? part;
+    if (!isLast || !fitsOnePart(part)) part = lines.exec(part)?.[0] ?? part;
     parts.push(part);
     start += part.length;
   } while (start < text.length);
   return parts;
+}
+
+/** @param {string} text */
+export function fitsOnePart(text) {
+  return text.length <= PART_LENGTH && countLineEnds(text) <= PART_LINES;
 }
 
 /** @param {string} text */

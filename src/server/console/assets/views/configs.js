@@ -4,7 +4,7 @@ import { read, readNamespaces } from "../api.js";
 import { debounce, fill, h } from "../dom.js";
 import { draftOf } from "../drafts.js";
 import { bytes, t } from "../i18n.js";
-import { go, href, keyOf, pageIn } from "../route.js";
+import { go, href, keyOf, pageIn, tenantIn } from "../route.js";
 import { may, me } from "../session.js";
 import {
   badge,
@@ -33,7 +33,7 @@ function firstSteps(tenant) {
   const namespace = tenant && `&tenant=${encodeURIComponent(tenant).replaceAll("'", "%27")}`;
   const command = [
     `curl '${url}'`,
-    me.username && `-d "username=$NACOS_USER" --data-urlencode "password=$NACOS_PASSWORD"`,
+    me.username && `-d "username=$TINACOS_USER" --data-urlencode "password=$TINACOS_PASSWORD"`,
     `-d 'dataId=app.yaml&group=DEFAULT_GROUP${namespace}'`,
     "--data-urlencode 'content=greeting: hello'",
   ];
@@ -57,20 +57,22 @@ function nameCell(config, deleted) {
       config.tags.map((tag) => badge(t("Tag {0}", tag))),
       draftOf(key) && badge(t("Unpublished edits"), "warn"),
     ),
+    h("small", "phone", config.group),
     config.desc && h("small", "", config.desc),
   ];
 }
 
 /** @param {Summary[]} configs @param {string} tenant @param {boolean} deleted */
 function configTable(configs, tenant, deleted) {
+  // The server's batch calls name a config by its base content's id.
   const boxes = configs.map((c) =>
-    input({ type: "checkbox", ariaLabel: t("Select {0}", c.dataId) }),
+    input({ type: "checkbox", disabled: !c.md5, ariaLabel: t("Select {0}", c.dataId) }),
   );
   const all = input({ type: "checkbox", ariaLabel: t("Select all") });
   const bar = h("div", { className: "selection row", hidden: true });
   function selected() {
     const chosen = configs.filter((_, index) => boxes[index].checked);
-    all.checked = chosen.length === configs.length;
+    all.checked = chosen.length > 0 && boxes.every((box) => box.checked || box.disabled);
     bar.hidden = !chosen.length;
     fill(
       bar,
@@ -83,7 +85,7 @@ function configTable(configs, tenant, deleted) {
   }
   boxes.forEach((box) => (box.onchange = selected));
   all.onchange = () => {
-    boxes.forEach((box) => (box.checked = all.checked));
+    boxes.forEach((box) => (box.checked = all.checked && !box.disabled));
     selected();
   };
   const rows = configs.map((config, index) => [
@@ -100,10 +102,10 @@ function configTable(configs, tenant, deleted) {
       [
         [!deleted && all, "tick"],
         [t("Data ID")],
-        [t("Group")],
+        [t("Group"), "minor"],
         [t("Type"), "minor"],
         [t("Size"), "minor end"],
-        [changed, "minor end"],
+        [changed, "end"],
       ],
       rows,
     ),
@@ -113,7 +115,7 @@ function configTable(configs, tenant, deleted) {
 
 /** @type {View} */
 export async function configsView(params, signal) {
-  const tenant = params.get("tenant") ?? "";
+  const tenant = tenantIn(params);
   const deleted = params.has("deleted");
   const label = t("Search");
   const search = input({
@@ -188,7 +190,12 @@ export async function configsView(params, signal) {
       writable && link(t("Import"), href("import", { tenant }), "button"),
       writable && link(t("New config"), href("new", { tenant }), "button primary"),
     ),
-    h("div", "row filters", namespace, readable && [search, scope, choice(bin, t("Deleted"))]),
+    h(
+      "div",
+      "row filters",
+      namespace,
+      readable && [h("div", "row grow search", search, scope), choice(bin, t("Deleted"))],
+    ),
     results,
   ];
 }

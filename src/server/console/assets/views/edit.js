@@ -5,7 +5,7 @@ import { debounce, download, fill, h } from "../dom.js";
 import { discardDraft, draftOf, saveDraft } from "../drafts.js";
 import { Editor } from "../editor.js";
 import { ago, bytes, t } from "../i18n.js";
-import { go, href, keyOf, reload, targetIn } from "../route.js";
+import { go, href, keyOf, reload, targetIn, tenantIn } from "../route.js";
 import { may } from "../session.js";
 import {
   badge,
@@ -88,7 +88,7 @@ export async function editView(params, signal) {
 
 /** @type {View} */
 export async function newView(params, signal) {
-  const tenant = params.get("tenant") ?? "";
+  const tenant = tenantIn(params);
   const page = workbench({ tenant, group: "", dataId: "" }, null, true, signal);
   return [h("div", "", crumbs(tenant), heading(t("New config"))), page];
 }
@@ -159,6 +159,7 @@ function nameFields(draft, type, onEdit) {
   const group = input({ ...props, value: draft.target.group });
   dataId.oninput = group.oninput = (event) => {
     draft.target = { ...draft.target, dataId: dataId.value.trim(), group: group.value.trim() };
+    draft.base = null;
     const extension = draft.target.dataId.toLowerCase().match(/\.(\w+)$/)?.[1] ?? "";
     const guess = EXTENSIONS.get(extension) ?? extension;
     if (event.target === dataId && TYPES.includes(guess)) draft.details.type = type.value = guess;
@@ -183,6 +184,7 @@ function workbench(place, latest, writable, signal) {
     draft.content = editor.text;
     edited();
   });
+  const about = h("span", "grow");
   const verdict = h("span", { className: "grow", role: "status" });
   const recheck = liveCheck(draft, editor, verdict, signal);
   const unsaved = h(
@@ -201,6 +203,12 @@ function workbench(place, latest, writable, signal) {
     if (changed || target.dataId !== place.dataId) saveDraft(place, draft);
     else discardDraft(place);
     unsaved.hidden = !draftOf(place);
+    fill(
+      about,
+      base
+        ? t("Revision {0} by {1}, {2}", String(base.revision), authorOf(base), ago(base.time))
+        : t("Content"),
+    );
     editor.colourAs(details.type);
     recheck();
   }
@@ -270,9 +278,6 @@ function workbench(place, latest, writable, signal) {
     latest && button(t("Download"), save),
   ];
 
-  const about =
-    latest &&
-    t("Revision {0} by {1}, {2}", String(latest.revision), authorOf(latest), ago(latest.time));
   const page = h(
     "div",
     "workbench",
@@ -280,12 +285,7 @@ function workbench(place, latest, writable, signal) {
     h(
       "div",
       "card",
-      h(
-        "div",
-        "bar row",
-        h("span", "grow", about || t("Content")),
-        writable ? [unsaved, submit] : badge(t("Read only")),
-      ),
+      h("div", "bar row", about, writable ? [unsaved, submit] : badge(t("Read only"))),
       editor.element,
       h("div", "bar row", verdict, editor.encoding, latest && bytes(latest.size)),
     ),
@@ -300,7 +300,7 @@ function workbench(place, latest, writable, signal) {
   const onKey = (event) => {
     if (!writable || !(event.ctrlKey || event.metaKey) || event.key !== "s") return;
     event.preventDefault();
-    submit.click();
+    if (!document.querySelector("dialog")) submit.click();
   };
   addEventListener("keydown", onKey, { signal });
   editor.colourAs(draft.details.type);

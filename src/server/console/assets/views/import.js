@@ -3,7 +3,7 @@
 import { call, OWN } from "../api.js";
 import { debounce, fill, h } from "../dom.js";
 import { t } from "../i18n.js";
-import { go } from "../route.js";
+import { go, tenantIn } from "../route.js";
 import { badge, button, field, heading, input, messageOf, notice, toast } from "../ui.js";
 import { nameList, policyField } from "./batch.js";
 import { crumbs } from "./config-page.js";
@@ -32,7 +32,7 @@ function outcomes(report) {
 
 /** @type {View} */
 export async function importView(params, page) {
-  const tenant = params.get("tenant") ?? "";
+  const tenant = tenantIn(params);
   const picker = input({ type: "file", accept: ".zip" });
   const { policy, element } = policyField();
   const preview = h("div", { className: "stack", ariaLive: "polite" });
