@@ -97,6 +97,13 @@ mod process {
         false
     }
 
+    /// Throws away what has arrived on a TCP socket, without copying it.
+    pub(crate) fn discard_input(socket: &impl AsRawFd) {
+        let flags = libc::MSG_TRUNC | libc::MSG_DONTWAIT;
+        // SAFETY: with `MSG_TRUNC`, TCP writes nothing; elsewhere the null pointer is an error.
+        unsafe { libc::recv(socket.as_raw_fd(), std::ptr::null_mut(), 1 << 30, flags) };
+    }
+
     /// Waits until one of `sources` has input, or `timeout` is over.
     pub(crate) fn await_input(sources: [BorrowedFd; 2], timeout: Duration) {
         let mut sources =

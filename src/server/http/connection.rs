@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use super::sweep::{self, Observed};
+use super::sweep::Observed;
 use super::{Shared, limits, request};
 use crate::locks::Unpoisoned;
 use crate::os::{self, Descriptor};
@@ -47,6 +47,20 @@ impl Connections {
             Arc::new(Connection { peer, state: Mutex::new(state) })
         };
         self.by_peer.lock().unpoisoned().entry(peer).or_insert_with(new).clone()
+    }
+
+    /// A connection's count of steps, and whether a body is being read from it.
+    pub fn progress(&self, peer: SocketAddr) -> (u64, bool) {
+        self.by_peer.lock().unpoisoned().get(&peer).map_or((0, false), |connection| {
+            let state = connection.state();
+            (state.steps, state.transfer.is_some_and(|(transfer, _)| transfer != Transfer::Reply))
+        })
+    }
+
+    pub fn condemn_if_known(&self, peer: SocketAddr) {
+        if let Some(connection) = self.by_peer.lock().unpoisoned().get(&peer) {
+            connection.state().condemned = Some(Instant::now());
+        }
     }
 
     /// Forgets the connections that nothing refers to and that `keep` does not want.
@@ -99,8 +113,8 @@ pub struct State {
     send_room: usize,
     /// With the time at which it last moved.
     pub transfer: Option<(Transfer, Instant)>,
-    /// A head or a body has ended since the last sweep.
-    pub advanced: bool,
+    /// Goes up whenever a request starts, has its body, is held or ends.
+    pub steps: u64,
     pub threaded_hold: bool,
     /// No further request will be read, so the next answer must say so.
     pub ending: bool,
@@ -122,6 +136,7 @@ impl State {
 
     fn start(&mut self) -> u64 {
         self.requests += 1;
+        self.steps += 1;
         self.open.push(self.requests);
         self.turn_taken = true;
         self.requests
@@ -143,7 +158,6 @@ impl Connection {
     /// Must see a connection's requests in their order.
     pub fn admit(self: Arc<Self>, request: tiny_http::Request, shared: &Arc<Shared>) -> Admission {
         let mut state = self.state();
-        state.advanced = true;
         let overflows = state.waiting_bytes > limits::PIPELINE_BYTES;
         if overflows || state.open.len() > limits::PIPELINE_HOLDS || state.condemned.is_some() {
             return Admission::Dropped(request, state.condemned.replace(Instant::now()).is_none());
@@ -194,7 +208,8 @@ impl Ticket {
 
     pub fn note_body_ended(&self) {
         let mut state = self.connection.state();
-        (state.transfer, state.advanced) = (None, true);
+        state.transfer = None;
+        state.steps += 1;
     }
 
     pub fn condemn(&self) {
@@ -212,9 +227,8 @@ impl Ticket {
     }
 
     fn descriptor_in(&self, state: &State) -> Option<Descriptor> {
-        let is_right = |&found: &Descriptor| {
-            found.peer() == Some(self.connection.peer) && sweep::is_ours(&self.shared, found)
-        };
+        let is_right =
+            |&found: &Descriptor| self.shared.sockets.leads_to(found, self.connection.peer);
         let descriptor = state.descriptor.filter(is_right);
         if descriptor.is_none() && state.requests > 2 {
             self.shared.bell.ring();
@@ -226,6 +240,7 @@ impl Ticket {
     pub fn hold(&mut self, keeps_thread: bool) {
         let connection = self.connection.clone();
         let mut state = connection.state();
+        state.steps += 1;
         let connections = &self.shared.connections;
         if keeps_thread && !std::mem::replace(&mut state.threaded_hold, true) {
             connections.threaded_holds.fetch_add(1, Relaxed);
@@ -289,7 +304,7 @@ impl Drop for Ticket {
         let mut state = connection.state();
         state.open.retain(|&number| number != self.number);
         state.answering -= usize::from(self.is_answering);
-        state.observed.note_activity();
+        state.steps += 1;
         state.transfer = None;
         self.pass_turn(state);
     }

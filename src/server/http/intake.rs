@@ -10,7 +10,7 @@ use tiny_http::{Request, Server};
 
 use super::acceptor::Succession;
 use super::connection::{Admission, Ticket};
-use super::sweep::{self, Occasion};
+use super::sockets::End;
 use super::{Shared, request};
 use crate::locks::Unpoisoned;
 
@@ -27,13 +27,12 @@ struct Queues {
     /// Servers that no longer accept, but whose connections may have a last request.
     retired: Vec<(Arc<Server>, Instant)>,
     ready: VecDeque<(Request, Ticket)>,
-    dropped: Vec<Request>,
 }
 
 impl Intake {
     pub fn new((current, successors): Succession) -> Self {
-        let (retired, ready, dropped) = Default::default();
-        Self(Mutex::new(Queues { current, successors, retired, ready, dropped }))
+        let (retired, ready) = Default::default();
+        Self(Mutex::new(Queues { current, successors, retired, ready }))
     }
 
     pub fn work(&self, shared: &Arc<Shared>) {
@@ -53,9 +52,6 @@ impl Queues {
                 self.admit(request, shared);
             }
             self.follow_succession(shared);
-            if !self.dropped.is_empty() {
-                self.discard_dropped(shared);
-            }
             if let Some(next) = self.ready.pop_front() {
                 return Some(next);
             }
@@ -82,20 +78,18 @@ impl Queues {
             Admission::Start(request, ticket) => self.ready.push_back((request, ticket)),
             Admission::Waiting => {}
             Admission::Dropped(request, is_first) => {
-                self.dropped.push(request);
                 if is_first {
+                    // At once: its thread makes requests faster than a sweep would come.
+                    if let Some((found, _)) =
+                        shared.sockets.all().find(|(d, _)| d.peer() == Some(peer))
+                    {
+                        let _ = shared.sockets.end(found, peer, End::Abort);
+                    }
                     shared.refused("pipeline");
-                    // At once: its thread makes requests faster than the warden would come.
-                    sweep::sweep(shared, Occasion::Routine);
+                    shared.note_flood();
                 }
+                request::discard(request, shared);
             }
-        }
-    }
-
-    fn discard_dropped(&mut self, shared: &Arc<Shared>) {
-        shared.bell.ring();
-        for request in std::mem::take(&mut self.dropped) {
-            request::discard(request, shared);
         }
     }
 

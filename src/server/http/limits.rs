@@ -5,8 +5,10 @@ use std::time::Duration;
 /// Bytes of a request line and its headers: 512 KB of content fit with every byte escaped.
 pub const HEAD_BYTES: usize = 2 << 20;
 pub const HEADERS: usize = 200;
-/// Growth of the process's memory at which all large unfinished heads are cut off.
-pub const HEADS_GROWTH: u64 = 24 << 20;
+/// Memory of all large heads that have not ended yet, at which they are cut off.
+pub const UNFINISHED_HEADS_MEMORY: u64 = 16 << 20;
+/// For so long after a flood no large head is let be, since it would grow unseen in freed memory.
+pub const FLOOD_ALARM: Duration = Duration::from_secs(2);
 
 /// Bytes of all bodies that are being read or handled.
 pub const BODIES_IN_FLIGHT: usize = 40 << 20;

@@ -6,17 +6,20 @@
 //! - [`intake`] workers take its requests, and do only what cannot block;
 //! - [`request`] and [`reply`] move a transfer that might block to the [`pool`], within a [`budget`];
 //! - [`connection`] keeps each connection's requests in order, and notes what it is doing;
-//! - a [`sweep`] finds our sockets among the process's descriptors, and closes those that misbehave;
-//! - the [`warden`] decides when to sweep, and restarts the [`acceptor`] after it has failed.
+//! - [`sockets`] finds a connection among the process's descriptors, and ends it;
+//! - the [`warden`] runs a [`sweep`] for idle and stalled ones, and restarts a failed [`acceptor`];
+//! - [`floods`] cuts off request heads that never end.
 
 mod acceptor;
 mod budget;
 mod connection;
+mod floods;
 mod intake;
 mod limits;
 mod pool;
 mod reply;
 mod request;
+mod sockets;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -33,13 +36,16 @@ use std::time::{Duration, Instant};
 use self::acceptor::Acceptor;
 use self::budget::Budget;
 use self::connection::Connections;
+use self::floods::FloodWatch;
 use self::intake::Intake;
 use self::limits::Timeouts;
 use self::pool::Pool;
-use self::sweep::{Occasion, Sweeper};
+use self::sockets::Sockets;
+use self::sweep::Sweeper;
 pub(crate) use self::tls::Tls;
 use self::warden::Bell;
 use super::exchange::Handler;
+use crate::locks::Unpoisoned;
 use crate::os;
 
 /// A port that is ours but not served yet.
@@ -67,7 +73,7 @@ impl Bound {
     pub fn serve(self, handler: Arc<dyn Handler>, tls: Option<Tls>) -> io::Result<Http> {
         let bell = Arc::new(Bell::new()?);
         let shared = Arc::new(Shared {
-            address: self.address,
+            sockets: Sockets::listening_on(self.address),
             secure: tls.is_some(),
             timeouts: self.timeouts,
             handler: Arc::downgrade(&handler),
@@ -75,10 +81,12 @@ impl Bound {
             bodies: Budget::new(limits::BODIES_IN_FLIGHT, bell.clone()),
             replies: Budget::new(limits::REPLIES_IN_FLIGHT, bell.clone()),
             pool: Pool::new(bell.clone()),
-            sweeper: Mutex::new(Sweeper::new()),
+            sweeper: Mutex::default(),
+            last_flood: Mutex::default(),
             stopping: AtomicBool::new(false),
             bell,
         });
+        shared.sweeper.lock().unpoisoned().restock();
         let (acceptor, intake) = Acceptor::start(self.listener, tls)?;
         let (acceptor, intake) = (Arc::new(acceptor), Arc::new(Intake::new(intake)));
         let mut http = Http { shared, acceptor, threads: Vec::new(), _handler: handler };
@@ -92,14 +100,14 @@ impl Bound {
         let (shared, acceptor) = (http.shared.clone(), http.acceptor.clone());
         http.threads.push(spawn("warden", move || warden::patrol(&shared, &acceptor))?);
         let shared = Arc::downgrade(&http.shared);
-        spawn("memory", move || warden::watch_memory(&shared))?;
+        spawn("floods", move || FloodWatch::run(&shared))?;
         Ok(http)
     }
 }
 
 /// What all of a server's HTTP threads use.
 struct Shared {
-    address: SocketAddr,
+    sockets: Sockets,
     secure: bool,
     timeouts: Timeouts,
     /// Weak, so that a lingering connection cannot keep the store open.
@@ -110,6 +118,7 @@ struct Shared {
     pool: Arc<Pool>,
     sweeper: Mutex<Sweeper>,
     bell: Arc<Bell>,
+    last_flood: Mutex<Option<Instant>>,
     stopping: AtomicBool,
 }
 
@@ -118,6 +127,15 @@ impl Shared {
         if let Some(handler) = self.handler.upgrade() {
             handler.refused(reason);
         }
+    }
+
+    fn note_flood(&self) {
+        *self.last_flood.lock().unpoisoned() = Some(Instant::now());
+        self.bell.ring();
+    }
+
+    fn is_flooded(&self) -> bool {
+        self.last_flood.lock().unpoisoned().is_some_and(|at| at.elapsed() < limits::FLOOD_ALARM)
     }
 
     fn is_stopping(&self) -> bool {
@@ -151,7 +169,7 @@ impl Drop for Http {
         while self.shared.connections.any_answering() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(2));
         }
-        sweep::sweep(&self.shared, Occasion::Stopping);
+        self.shared.sweeper.lock().unpoisoned().close_all(&self.shared);
         self.shared.pool.close();
     }
 }

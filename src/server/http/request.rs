@@ -41,6 +41,7 @@ pub fn serve(request: tiny_http::Request, ticket: Ticket) {
 
 /// Drops a request of a condemned connection. A plain drop would write a 500, and could block.
 pub fn discard(request: tiny_http::Request, shared: &Shared) {
+    shared.bell.ring();
     match Head::of(&request).framing {
         Framing::Preread(_) => drop(request.into_writer()),
         // This reads the rest of the body, until a sweep closes the connection.

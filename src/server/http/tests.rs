@@ -54,7 +54,7 @@ impl Fixture {
     }
 
     fn send(&self, text: &str) -> Client {
-        let stream = TcpStream::connect(self.http.shared.address).unwrap();
+        let stream = TcpStream::connect(self.http.shared.sockets.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let mut client = Client(BufReader::new(stream));
         client.send(text);
@@ -260,7 +260,7 @@ fn idle_and_stalled_connections_are_closed_but_holds_and_other_sockets_are_not()
 #[test]
 fn stopping_sends_what_was_answered_then_closes_and_frees_the_port() {
     let server = Fixture::new();
-    let address = server.http.shared.address;
+    let address = server.http.shared.sockets.address;
     let (mut idle, mut held) = (server.send(&get("/")), server.send(&get("/hold")));
     idle.reply();
     server.next_hold().reply(Reply::new(200, TEXT, "x".repeat(50_000)));

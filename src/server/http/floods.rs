@@ -1,0 +1,126 @@
+//! Cuts off endless request heads, which tiny_http collects without limit and without a sign.
+//!
+//! They take hundreds of megabytes a second, but they take processor time too. So this thread
+//! wakes by the process's processor clock, which stands still on an idle server, and looks at the
+//! sockets when memory has grown. It shuns the allocator, whose locks a flood keeps taken.
+
+use std::net::SocketAddr;
+use std::sync::Weak;
+use std::time::{Duration, Instant};
+
+use super::Shared;
+use super::limits::{HEAD_BYTES, UNFINISHED_HEADS_MEMORY};
+use super::sockets::End;
+use crate::os::{self, Descriptor};
+
+/// Processor time between looks at memory, and the growth that calls for a look at the sockets.
+const LOOK_MILLIS: u8 = 4;
+const MEMORY_STEP: u64 = 2 << 20;
+/// An unfinished head above this size is not an ordinary one. TLS reads a record or two ahead.
+const LARGE_HEAD: u64 = 8 << 10;
+const LARGE_TLS_HEAD: u64 = 40 << 10;
+/// The most memory that tiny_http makes of one byte: short headers and requests cost the most.
+const MOST_INFLATION: u64 = 100;
+
+/// What one descriptor has received.
+#[derive(Clone, Copy, Default)]
+struct Meter {
+    peer: Option<SocketAddr>,
+    /// The connection's count of steps when `accounted` was set.
+    steps: u64,
+    /// Bytes that are known to belong to finished heads and to bodies.
+    accounted: u64,
+    /// Bytes since then if they make a large head, how many of them are new, and what they cost.
+    head: u64,
+    fresh: u64,
+    memory: u64,
+}
+
+pub struct FloodWatch {
+    meters: Vec<Meter>,
+}
+
+impl FloodWatch {
+    pub fn run(shared: &Weak<Shared>) {
+        // Untouched, the room costs nothing.
+        let mut watch = Self { meters: Vec::with_capacity(2048) };
+        let mut lowest = u64::MAX;
+        while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
+            let memory = shared.sockets.process_memory();
+            lowest = lowest.min(memory);
+            if memory > lowest + MEMORY_STEP || shared.is_flooded() {
+                watch.measure(&shared);
+                watch.cut_off(&shared, memory - lowest);
+                shared.bell.ring();
+                lowest = memory;
+            }
+            drop(shared);
+            if !os::await_processor_time(LOOK_MILLIS) {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+    }
+
+    fn measure(&mut self, shared: &Shared) {
+        let large = if shared.secure { LARGE_TLS_HEAD } else { LARGE_HEAD };
+        let mut next = 0;
+        for (descriptor, _) in shared.sockets.all() {
+            let (Some(peer), Some(traffic)) = (descriptor.peer(), descriptor.traffic()) else {
+                continue;
+            };
+            let place = descriptor.0.unsigned_abs() as usize;
+            self.meters.resize(self.meters.len().max(place + 1), Meter::default());
+            self.meters[next..place].fill(Meter::default());
+            next = place + 1;
+
+            let meter = &mut self.meters[place];
+            if meter.peer != Some(peer) || traffic.consumed < meter.accounted + meter.head {
+                *meter = Meter { peer: Some(peer), ..Meter::default() };
+            }
+            let (steps, is_in_body) = shared.connections.progress(peer);
+            if is_in_body || steps != meter.steps {
+                *meter = Meter {
+                    peer: Some(peer),
+                    steps,
+                    accounted: traffic.consumed,
+                    ..Meter::default()
+                };
+            }
+            let head =
+                Some(traffic.consumed - meter.accounted).filter(|&head| head > large).unwrap_or(0);
+            (meter.fresh, meter.head) = (head - meter.head, head);
+        }
+        self.meters.truncate(next);
+    }
+
+    /// Lays the `growth` of memory at the door of the heads that grew meanwhile.
+    fn cut_off(&mut self, shared: &Shared, growth: u64) {
+        let fresh: u64 = self.meters.iter().map(|meter| meter.fresh).sum();
+        let blame = growth.min(fresh * MOST_INFLATION);
+        for meter in self.meters.iter_mut().filter(|meter| meter.fresh > 0) {
+            meter.memory += blame.saturating_mul(meter.fresh) / fresh;
+        }
+        if self.meters.iter().map(|meter| meter.memory).sum::<u64>() > UNFINISHED_HEADS_MEMORY {
+            shared.note_flood();
+        }
+        // Otherwise with a margin, in which a head that does end gets an answer that names the limit.
+        let most = if shared.is_flooded() { 0 } else { HEAD_BYTES as u64 * 2 };
+        for (descriptor, meter) in (0..).map(Descriptor).zip(&mut self.meters) {
+            if let Some(peer) = meter.peer.filter(|_| meter.head > most) {
+                shared.connections.condemn_if_known(peer);
+                if shared.sockets.end(descriptor, peer, End::Abort).is_err() {
+                    // No descriptor is left; a sweep has spares.
+                    shared.connections.of(peer).state().condemned = Some(Instant::now());
+                }
+            }
+        }
+        let mut last = None;
+        for meter in self.meters.iter_mut().filter(|meter| meter.head > most) {
+            // A connection's two descriptors are mostly neighbours.
+            if std::mem::replace(&mut last, meter.peer) != meter.peer {
+                shared.refused("head");
+            }
+            *meter = Meter::default();
+        }
+    }
+}
