@@ -141,3 +141,23 @@ fn describe(status: &Status) -> String {
 fn up_or_down(up: bool) -> &'static str {
     if up { "up" } else { "down" }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn status_lists_a_clusters_nodes() {
+        let status = json!({
+            "version": "1", "mode": "cluster", "auth": true, "uptimeSeconds": 1, "revision": 9,
+            "configs": 1, "heldPolls": 2, "storeBytes": 0,
+            "nodes": [
+                {"address": "a:1", "up": true, "isSelf": true, "revision": 9, "heldPolls": 2},
+                {"address": "b:1", "up": false, "isSelf": false, "revision": 7, "heldPolls": 0},
+            ],
+        });
+        let text = super::describe(&serde_json::from_value(status).unwrap());
+        let rows = "\na:1 (this one)  up     9         2\nb:1             down   7         0\n";
+        assert!(text.ends_with(rows), "{text}");
+    }
+}

@@ -20,7 +20,7 @@ pub fn unified(old: (&str, &str), new: (&str, &str)) -> String {
         [old.1, new.1].map(|text| text.split_inclusive('\n').collect());
     let mut steps = Replace::new(Capture::new());
     let deadline = Some(Instant::now() + PATIENCE);
-    let Ok(()) = myers::diff_deadline_raw(
+    let Ok(()) = myers::diff_deadline(
         &mut steps,
         &before,
         0..before.len(),

@@ -47,6 +47,9 @@ impl Failure {
     fn of_client(error: &client::Error, flags: &str) -> Self {
         let failure = Self::new(error);
         match error {
+            client::Error::Unreachable { cause, .. } if cause.contains("UnknownIssuer") => {
+                failure.hint(format!("name the certificate's issuer with {flags}ca-cert FILE"))
+            }
             client::Error::Unreachable { .. } if flags == "--" => failure
                 .hint("start a server with `tinacos serve`, or name one with --server HOST:PORT"),
             client::Error::Forbidden { message, .. } if message.starts_with("authorization") => {

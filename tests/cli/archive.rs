@@ -198,6 +198,17 @@ fn sizes_past_the_limits_are_refused_before_anything_is_read() {
 }
 
 #[test]
+fn a_zip_that_understates_a_size_is_still_refused() {
+    let mut zip = zip_of(&[("G/bomb", vec![b'a'; 11 << 20])]);
+    let size = (11u32 << 20).to_le_bytes();
+    while let Some(at) = memchr::memmem::find(&zip, &size) {
+        zip[at..at + 4].copy_from_slice(&1u32.to_le_bytes());
+    }
+    let error = archive::read_zip(Cursor::new(zip)).unwrap_err().to_string();
+    assert!(error.contains("G/bomb"), "{error}");
+}
+
+#[test]
 fn a_second_export_into_a_folder_keeps_the_metadata_of_the_first() {
     let folder = tempfile::tempdir().unwrap();
     let entries = [entry("G", "a", full_metadata()), entry("H", "b", full_metadata())];

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tinacos::{Key, Md5};
 
 use crate::fixture::{Cli, Ran, column};
-use crate::support::{PATIENCE, wait_until};
+use crate::support::{PATIENCE, Process, wait_until};
 
 #[test]
 fn content_is_exact_from_a_file_from_stdin_and_from_a_flag() {
@@ -200,4 +200,17 @@ fn namespaces_are_created_changed_and_removed_when_empty() {
     cli.ok("remove a --namespace dev");
     cli.ok("namespace remove dev");
     cli.run("namespace remove dev").says(1, &["dev"]);
+}
+
+#[test]
+fn status_shows_a_mirrors_link() {
+    let cli = Cli::new();
+    cli.http.publish("a", "1");
+    let mirror =
+        Process::serve(&cli.path("mirror"), &["--upstream", &cli.http.address.to_string()]);
+    assert_eq!(cli.ok(&format!("get a --server {}", mirror.address)), "1");
+    let status = || cli.ok(&format!("status --server {}", mirror.address));
+    wait_until("the link is up", || status().contains("(up)"));
+    assert!(status().contains(&cli.http.address.to_string()));
+    assert!(status().contains("mirrored keys   1\n"));
 }

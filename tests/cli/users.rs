@@ -79,3 +79,23 @@ fn a_grant_never_reaches_another_user() {
     cli.run("user grant ops * --write").says(2, &["intern"]);
     assert!(!cli.ok("user list").contains("write"));
 }
+
+#[cfg(feature = "tls")]
+#[test]
+#[ignore = "needs openssl"]
+fn a_custom_ca_is_trusted_only_when_named() {
+    let cli = Cli::new();
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    let mut openssl = std::process::Command::new("openssl");
+    let made = openssl.args(request.split(' ')).current_dir(cli.path("")).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    let pem = |name| std::fs::read(cli.path(name)).unwrap();
+    let server = crate::support::builder().tls(pem("cert.pem"), pem("key.pem")).start().unwrap();
+    let url = format!("https://{}", server.address());
+    cli.run(&format!("publish a --content 1 --server {url}"))
+        .says(2, &["certificate", "--ca-cert"]);
+    cli.ok(&format!("publish a --content 1 --server {url} --ca-cert cert.pem"));
+    cli.ok(&format!("import --from {url} --from-ca-cert cert.pem"));
+    assert_eq!(cli.ok("get a"), "1");
+}

@@ -36,6 +36,15 @@ fn history_diff_and_rollback_reach_the_first_version_of_a_removed_config() {
 }
 
 #[test]
+fn a_diff_is_a_patch() {
+    let cli = Cli::new();
+    cli.feed("publish a", "1\n2\n3\n4\n5\n6\n7\n8\n9\nend").ok();
+    let patch = "--- DEFAULT_GROUP/a (revision 1)\n+++ stdin\n@@ -1,4 +1,4 @@\n-1\n+1\r\n 2\n 3\n 4\n\
+                 @@ -7,4 +7,3 @@\n 7\n 8\n 9\n-end\n\\ No newline at end of file\n";
+    assert_eq!(cli.feed("diff a --file -", "1\r\n2\n3\n4\n5\n6\n7\n8\n9\n").ok(), patch);
+}
+
+#[test]
 fn a_beta_is_shown_stopped_and_promoted() {
     let cli = Cli::new();
     cli.ok("publish a --content old");
