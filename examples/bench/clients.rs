@@ -1,0 +1,191 @@
+//! Our client beside others, each as a process of its own against a tinacos server.
+//!
+//! Each is given an address, a number of keys and a folder. It watches those keys, prints the
+//! milliseconds that it took to have them all, and then prints a line for each change.
+
+use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::process::{ChildStdout, Command, Stdio};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use tinacos::client::Client;
+
+use crate::Result;
+use crate::load::{self, Connection, content, name, publish_request};
+use crate::process::{Kind, Process, Server};
+use crate::servers::filled;
+use crate::table::Better::Lower;
+use crate::table::{Measure, compare};
+
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Library {
+    Ours,
+    Rust,
+    Python,
+}
+
+const fn measure(
+    name: &'static str,
+    target: Option<f64>,
+    take: fn(Library) -> Result<f64>,
+) -> Measure<Library> {
+    Measure { name, better: Lower, target, take }
+}
+
+const COMPARED: [Measure<Library>; 2] = [
+    measure("Publish to callback, ms", Some(2.0), |library| callback(library, Duration::ZERO)),
+    measure("Cold start with 3,000 keys of 1 KB, ms", Some(2.0), |library| {
+        cold_start(library, Duration::ZERO)
+    }),
+];
+
+/// At a round trip for each key, the others would take minutes.
+const ALONE: [Measure<Library>; 3] = [
+    measure("Resident with 10,000 watched keys of 100 B, MB", None, resident),
+    measure("Publish to callback over a 50 ms round trip, ms", None, |library| {
+        callback(library, ROUND_TRIP)
+    }),
+    measure("Cold start with 3,000 keys over it, ms", None, |library| {
+        cold_start(library, ROUND_TRIP)
+    }),
+];
+
+pub fn run(only: &str) -> Result {
+    let mut subjects = vec![
+        ("tinacos", Library::Ours),
+        ("nacos_rust_client", Library::Rust),
+        ("Python SDK", Library::Python),
+    ];
+    subjects.retain(|(_, library)| library.command().is_some());
+    compare(&subjects, &COMPARED, only)?;
+    compare(&subjects[..1], &ALONE, only)
+}
+
+/// Our client's part, with its default settings.
+pub fn watch(address: &str, keys: usize, folder: &str) -> Result {
+    let started = Instant::now();
+    let client = Client::builder(address).group("G").cache_dir(folder).build()?;
+    let (sender, events) = crossbeam_channel::unbounded();
+    let watch = |key| {
+        let sender = sender.clone();
+        client.watch(name(key), move |_| sender.send(()).unwrap_or_default())
+    };
+    let _subscriptions = (0..keys).map(watch).collect::<std::result::Result<Vec<_>, _>>()?;
+    events.iter().take(keys).for_each(drop);
+    println!("{}", started.elapsed().as_secs_f64() * 1e3);
+    thread::spawn(move || events.iter().for_each(|()| println!("changed")));
+    Ok(std::io::stdin().read_to_end(&mut Vec::new()).map(drop)?)
+}
+
+impl Library {
+    fn command(self) -> Option<Command> {
+        let (program, argument) = match self {
+            Self::Ours => (std::env::current_exe().ok()?.into(), Some("watch")),
+            Self::Rust => (std::env::var_os("BENCH_RUST_CLIENT")?, None),
+            Self::Python => {
+                (std::env::var_os("BENCH_PYTHON")?, Some("examples/bench/peers/watch.py"))
+            }
+        };
+        let mut command = Command::new(program);
+        command.args(argument);
+        Some(command)
+    }
+}
+
+struct Watcher {
+    process: Process,
+    lines: Lines<BufReader<ChildStdout>>,
+    start_millis: f64,
+}
+
+impl Watcher {
+    fn start(library: Library, server: &Server, keys: usize, round_trip: Duration) -> Result<Self> {
+        let address = if round_trip.is_zero() {
+            server.address
+        } else {
+            slow_link(server.address, round_trip / 2)?
+        };
+        let mut command = library.command().ok_or("no such client")?;
+        command
+            .args([address.to_string(), keys.to_string()])
+            .arg(server.folder.path().join("client"));
+        let mut process = Process(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+        let mut lines = BufReader::new(process.0.stdout.take().ok_or("no pipe")?).lines();
+        let start_millis = lines.next().ok_or("the client ended")??.parse()?;
+        Ok(Self { process, lines, start_millis })
+    }
+}
+
+impl Drop for Watcher {
+    /// Closing its input lets it end its own children.
+    fn drop(&mut self) {
+        let _ = self.process.0.wait();
+    }
+}
+
+fn cold_start(library: Library, round_trip: Duration) -> Result<f64> {
+    Ok(Watcher::start(library, &filled(Kind::Tinacos, 3_000, 1_000)?, 3_000, round_trip)?
+        .start_millis)
+}
+
+fn resident(library: Library) -> Result<f64> {
+    let server = filled(Kind::Tinacos, 10_000, 100)?;
+    let watcher = Watcher::start(library, &server, 10_000, Duration::ZERO)?;
+    sleep(Duration::from_secs(5));
+    watcher.process.megabytes("VmRSS")
+}
+
+fn callback(library: Library, round_trip: Duration) -> Result<f64> {
+    let server = filled(Kind::Tinacos, 1, 1_000)?;
+    let mut watcher = Watcher::start(library, &server, 1, round_trip)?;
+    // Each is given time to have its next poll held; the Python SDK sleeps a second before each.
+    let (samples, pause) = if library == Library::Python { (9, 1_300) } else { (51, 50) };
+    load::median_of(samples, |version| {
+        sleep(Duration::from_millis(pause) + 3 * round_trip);
+        let mut publisher = Connection::open(server.address)?;
+        let request = publish_request(&name(0), &content(1_000, version + 1));
+        sleep(Duration::from_millis(5));
+        load::millis(|| {
+            publisher.send(&request)?;
+            Ok(watcher.lines.next().ok_or("the client ended")??)
+        })
+    })
+}
+
+/// A proxy that delays each direction, and a new connection by its handshake.
+fn slow_link(server: SocketAddr, delay: Duration) -> Result<SocketAddr> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    let relay = move |near: TcpStream| -> Result {
+        sleep(2 * delay);
+        let far = TcpStream::connect(server)?;
+        delayed(near.try_clone()?, far.try_clone()?, delay)?;
+        delayed(far, near, delay)
+    };
+    thread::spawn(move || {
+        listener.incoming().flatten().for_each(|near| drop(thread::spawn(move || relay(near))))
+    });
+    Ok(address)
+}
+
+fn delayed(mut from: TcpStream, mut to: TcpStream, delay: Duration) -> Result {
+    to.set_nodelay(true)?;
+    let (sender, on_the_way) = crossbeam_channel::unbounded();
+    thread::spawn(move || {
+        let mut buffer = [0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer)
+            && sender.send((Instant::now() + delay, buffer[..length].to_vec())).is_ok()
+        {}
+    });
+    thread::spawn(move || {
+        for (due, bytes) in on_the_way {
+            sleep(due.saturating_duration_since(Instant::now()));
+            to.write_all(&bytes)?;
+        }
+        to.shutdown(std::net::Shutdown::Write)
+    });
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! Requests, by a bare socket and by wrk, so that no client's cost hides a server's.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tinacos::Md5;
+
+use crate::Result;
+use crate::table::median;
+
+const WRK_SECONDS: f64 = 4.0;
+
+pub fn millis<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let started = Instant::now();
+    work()?;
+    Ok(started.elapsed().as_secs_f64() * 1e3)
+}
+
+pub fn median_of(times: usize, sample: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
+    (0..times).map(sample).collect::<Result<_>>().map(median)
+}
+
+/// Lines of properties, different for each seed.
+pub fn content(bytes: usize, seed: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed as u64);
+    let mut text = format!("v={seed}\n");
+    while text.len() < bytes {
+        text += &format!("service.pool{}.url=jdbc:db{:x}\n", random.u32(..), random.u64(..));
+    }
+    text.truncate(bytes);
+    text
+}
+
+pub fn name(number: usize) -> String {
+    format!("app-{number}.properties")
+}
+
+pub fn config_path(data_id: &str) -> String {
+    format!("/nacos/v1/cs/configs?dataId={data_id}&group=G")
+}
+
+pub fn get_request(target: &str) -> Vec<u8> {
+    format!("GET {target} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n").into()
+}
+
+pub fn post_request(path: &str, headers: &str, body: &str) -> Vec<u8> {
+    let head = format!("POST /nacos{path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}");
+    let form = "Content-Type: application/x-www-form-urlencoded";
+    format!("{head}{form}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()
+}
+
+pub fn publish_request(data_id: &str, content: &str) -> Vec<u8> {
+    let body = format!("dataId={data_id}&group=G&content={}", urlencoding::encode(content));
+    post_request("/v1/cs/configs", "", &body)
+}
+
+/// A long poll by a client that has these contents.
+pub fn poll_request(held: impl IntoIterator<Item = (String, String)>) -> Vec<u8> {
+    let records =
+        held.into_iter().map(|(id, content)| format!("{id}%02G%02{}%01", Md5::of(content)));
+    let body = format!("Listening-Configs={}", records.collect::<String>());
+    post_request("/v1/cs/configs/listener", "Long-Pulling-Timeout: 30000\r\n", &body)
+}
+
+pub struct Connection(BufReader<TcpStream>);
+
+impl Connection {
+    pub fn open(address: SocketAddr) -> Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(Duration::from_secs(10)))?;
+        Ok(Self(BufReader::with_capacity(1024, stream)))
+    }
+
+    pub fn send(&mut self, request: &[u8]) -> Result {
+        Ok(self.0.get_mut().write_all(request)?)
+    }
+
+    /// The body of a 200 that has one.
+    pub fn receive(&mut self) -> Result<Vec<u8>> {
+        let mut head = String::new();
+        while self.0.read_line(&mut head)? > 2 {}
+        let head = head.to_ascii_lowercase();
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length:"));
+        let mut body = vec![0; length.unwrap_or("0").trim().parse()?];
+        self.0.read_exact(&mut body)?;
+        if !head.starts_with("http/1.1 200") || body.is_empty() {
+            return Err(
+                format!("unexpected answer: {head}{}", String::from_utf8_lossy(&body)).into()
+            );
+        }
+        Ok(body)
+    }
+
+    pub fn call(&mut self, request: &[u8]) -> Result<Vec<u8>> {
+        self.send(request)?;
+        self.receive()
+    }
+}
+
+/// Publishes the configs numbered below `count`.
+pub fn fill(address: SocketAddr, count: usize, bytes: usize) -> Result {
+    const WRITERS: usize = 32;
+    let write = |first| -> Result {
+        let mut connection = Connection::open(address)?;
+        let mut requests =
+            (first..count).step_by(WRITERS).map(|n| publish_request(&name(n), &content(bytes, n)));
+        requests.try_for_each(|request| connection.call(&request).map(drop))
+    };
+    thread::scope(|scope| {
+        let writers: Vec<_> = (0..WRITERS).map(|first| scope.spawn(move || write(first))).collect();
+        writers.into_iter().try_for_each(|writer| writer.join().map_err(|_| "a writer panicked")?)
+    })
+}
+
+pub struct Rate {
+    pub requests: f64,
+    pub per_second: f64,
+}
+
+/// Sends `requests` in turn for a few seconds. Any failure spoils the measure.
+pub fn wrk(url: &str, connections: usize, requests: &[Vec<u8>]) -> Result<Rate> {
+    let folder = tempfile::tempdir()?;
+    let (list, script) = (folder.path().join("requests"), folder.path().join("script.lua"));
+    std::fs::write(&list, requests.join(&0))?;
+    let mut lua = format!(
+        "local all, turn = {{}}, 0
+         for one in io.open({list:?}):read('*a'):gmatch('%Z+') do all[#all + 1] = one end\n"
+    );
+    // wrk is quicker with a request that never changes.
+    lua += match requests.len() {
+        1 => "wrk.format = function() return all[1] end",
+        _ => "request = function() turn = turn % #all + 1; return all[turn] end",
+    };
+    std::fs::write(&script, lua)?;
+    let flags = [format!("-c{connections}"), format!("-d{WRK_SECONDS}s")];
+    let output = Command::new("wrk")
+        .args(flags)
+        .args(["-t1", "--timeout=10s", "-s"])
+        .arg(script)
+        .arg(url)
+        .output();
+    let report =
+        String::from_utf8(output.map_err(|error| format!("cannot run wrk: {error}"))?.stdout)?;
+    let rate = report.split("Requests/sec:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    let total =
+        report.split(" requests in").next().and_then(|start| start.split_whitespace().last());
+    match (rate, total) {
+        (Some(rate), Some(total))
+            if !report.contains("Non-2xx") && !report.contains("Socket errors") =>
+        {
+            Ok(Rate { requests: total.parse()?, per_second: rate.parse()? })
+        }
+        _ => Err(format!("wrk saw failures:\n{report}").into()),
+    }
+}
+
+/// Two versions for each key, so that every publish is a change.
+pub fn publishes(keys: usize, bytes: usize) -> Vec<Vec<u8>> {
+    (0..2 * keys).map(|turn| publish_request(&name(turn % keys), &content(bytes, turn))).collect()
+}
