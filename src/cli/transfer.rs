@@ -16,6 +16,8 @@ use crate::progress::Progress;
 
 /// How many faults a refusal names. It counts the rest.
 const NAMED: usize = 10;
+/// A larger import prints only its counts, unless it is a dry run.
+const LISTED: usize = 50;
 
 #[derive(Args)]
 pub struct Export {
@@ -125,7 +127,8 @@ impl Import {
             });
             let counts = outcomes(&report).into_iter().filter(|(_, keys)| !keys.is_empty());
             let counts = output::list(counts.map(|(name, keys)| format!("{} {name}", keys.len())));
-            let table = output::table(["OUTCOME", "GROUP", "ID"], rows);
+            let is_listed = options.dry_run || rows.clone().nth(LISTED).is_none();
+            let table = output::table(["OUTCOME", "GROUP", "ID"], rows.filter(|_| is_listed));
             format!("{table}{}: {counts}\n", connection.scope())
         })?;
         conclude(&[&report], options)
