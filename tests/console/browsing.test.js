@@ -1,13 +1,14 @@
 // Finding and moving configs, and what holds for every page.
 
 import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
 import { readdir, readFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
 
-import { GROUP, until, useConsole } from "./support.js";
+import { GROUP, startServer, until, useConsole } from "./support.js";
 
-const app = useConsole();
+const app = useConsole([]);
 const listed = async () => (await app.page.locator("a.name").allTextContents()).join(" ");
 
 test("every file is served under a strict policy, and all weigh under 150 KB", async () => {
@@ -146,6 +147,26 @@ test("markup in any field stays text, and no page is wider than a phone", async 
   await app.openConfig("a.html");
   assert.equal(await app.editor().inputValue(), markup);
   assert.equal(await app.field("Application").inputValue(), markup);
+});
+
+test("the command that an empty server shows publishes a config", async () => {
+  await app.open("", { tenant: "prod" });
+  execSync(await app.page.locator("pre").textContent(), { stdio: "ignore" });
+  assert.equal(await app.server.get("app.yaml", { tenant: "prod" }), "greeting: hello");
+});
+
+test("a mirror's status follows its link", async (context) => {
+  const upstream = await startServer();
+  context.after(upstream.stop);
+  await upstream.publish("a", "one");
+  await app.server.stop();
+  app.server = await startServer(["--upstream", new URL(upstream.url).origin]);
+  assert.equal(await app.server.get("a"), "one");
+  await app.open("status");
+  await app.see("Mirror of");
+  await app.see(/^Up$/);
+  await upstream.stop();
+  await app.see(/^Down$/);
 });
 
 test("the language and the theme can be switched, and are remembered", async () => {

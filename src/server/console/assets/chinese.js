@@ -95,6 +95,7 @@ export const chinese = {
   "just now": "刚刚",
   Labels: "分类标记",
   "Large content: part {0} of {1}": "内容较大：第 {0} 段，共 {1} 段",
+  "Last change": "最近变更",
   "Last in step": "上次同步",
   "Last seen": "最近连接",
   "Letters, digits and _ - . :": "字母、数字及 _ - . :",

@@ -96,7 +96,7 @@ function configTable(configs, tenant, deleted) {
     config.md5 ? bytes(config.size) : "–",
     when(config.time),
   ]);
-  const changed = deleted ? t("Deleted") : t("Updated");
+
   return [
     table(
       [
@@ -105,7 +105,7 @@ function configTable(configs, tenant, deleted) {
         [t("Group"), "minor"],
         [t("Type"), "minor"],
         [t("Size"), "minor end"],
-        [changed, "end"],
+        [t("Last change"), "end"],
       ],
       rows,
     ),
