@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::abilities::Abilities;
 use super::cache::Cache;
 use super::filter::{Filter, Filters};
 use super::net::{self, Route, Servers, Transport};
@@ -172,8 +173,9 @@ impl Builder {
             poll_timeout: self.poll_timeout,
 
             cache,
-            filters: self.filters,
+            filters: self.filters.into(),
             watches: Watches::default(),
+            abilities: Abilities::default(),
         }))
     }
 }

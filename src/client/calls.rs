@@ -13,20 +13,13 @@ use crate::{Key, Md5, Publish};
 const SHORTEST_NACOS_HOLD: Duration = Duration::from_secs(10);
 
 pub(super) struct Poll {
-    /// Not empty.
-    pub keys: Vec<(Key, Option<Md5>)>,
+    /// Nacos authorises a whole poll by one namespace, which is sent beside the keys.
+    pub namespace: String,
     /// `None` asks for an answer at once.
     pub hold: Option<Duration>,
     pub keep_alive: bool,
     /// Whether the server is known to be a tinacos.
     pub inline: bool,
-}
-
-impl Poll {
-    /// Nacos authorises a whole poll by one namespace, which is sent beside the keys.
-    pub fn namespace(&self) -> &str {
-        self.keys.first().map_or("", |(key, _)| key.namespace())
-    }
 }
 
 #[derive(Default)]
@@ -71,6 +64,12 @@ impl Shared {
                 request.header(wire::BETA_IPS, ips.join(","))
             }
         };
+        if publish.variant != Variant::Base || publish.expect.is_some() {
+            self.require_variants(key)?;
+        }
+        if publish.expect.is_some() {
+            self.require_compare_and_set()?;
+        }
         request = match publish.expect {
             // Sent twice, it would lose against itself and report a conflict.
             Some(expect) => request.header(wire::CAS_MD5, expect.to_string()),
@@ -83,6 +82,7 @@ impl Shared {
         let mut request = Request::new(Method::DELETE, wire::CONFIGS).key(key).repeatable();
         if let Some(tag) = tag {
             Variant::Tag(tag.into()).check()?;
+            self.require_variants(key)?;
             request = request.param("tag", tag);
         }
         self.write(request)
@@ -98,13 +98,20 @@ impl Shared {
         })
     }
 
-    pub(super) fn poll(&self, agent: &Agent, poll: &Poll) -> Result<Changes, Error> {
-        let keys = listen::encode_poll(poll.keys.iter().map(|(key, md5)| (key, *md5)));
+    pub(super) fn poll(
+        &self,
+        agent: &Agent,
+        poll: &Poll,
+        keys: Vec<(Key, Option<Md5>)>,
+    ) -> Result<Changes, Error> {
+        let pieces = keys
+            .chunks(64)
+            .map(|keys| listen::encode_poll(keys.iter().map(|(key, md5)| (key, *md5))));
         let asked = poll.hold.unwrap_or(self.poll_timeout);
         let mut request = self
             .reading(Method::POST, wire::LISTENER)
-            .param(wire::LISTENING_CONFIGS, &keys)
-            .namespace(poll.namespace())
+            .namespace(&poll.namespace)
+            .long_param(wire::LISTENING_CONFIGS, pieces)
             .header(wire::POLL_TIMEOUT, asked.as_millis().to_string())
             .header(wire::INLINE, "true");
         drop(keys);
@@ -165,7 +172,9 @@ fn read_changes(answer: Response) -> Result<Changes, String> {
     // The parser's own message could quote content.
     let InlineAnswer { configs, deleted, mut fetch, more } =
         serde_json::from_slice(&answer.body).map_err(|_| "the answer to a poll is malformed")?;
-    let mut values: Vec<_> = deleted.into_iter().map(|key| (key, None)).collect();
+    drop(answer);
+    let mut values = Vec::with_capacity(configs.len() + deleted.len());
+    values.extend(deleted.into_iter().map(|key| (key, None)));
     for config in configs {
         let data_key = config.encrypted_data_key.filter(|key| !key.is_empty()).map(Into::into);
         let details = Details { config_type: config.config_type, beta: config.beta, data_key };

@@ -35,12 +35,25 @@ pub struct Config(Arc<Inner>);
 struct Inner {
     key: Key,
     stored: Arc<str>,
-    /// What the filters made of `stored`. It never goes to disk.
-    filtered: Option<Arc<str>>,
     md5: Md5,
-    details: Details,
+    config_type: ConfigType,
+    beta: bool,
     source: Source,
-    since: SystemTime,
+    /// Nanoseconds since 1970.
+    since: u64,
+    /// Apart, because a client may hold tens of thousands of values that have none of it.
+    secrecy: Option<Box<Secrecy>>,
+}
+
+#[derive(Clone, Default)]
+struct Secrecy {
+    data_key: Option<Box<str>>,
+    /// What the filters made of the content. It never goes to disk.
+    filtered: Option<String>,
+}
+
+fn nanos(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
 }
 
 /// What a server says about a content.
@@ -68,7 +81,10 @@ impl Config {
         since: SystemTime,
     ) -> Self {
         let md5 = Md5::of(&*stored);
-        Self(Arc::new(Inner { key, stored, filtered: None, md5, details, source, since }))
+        let (config_type, since) = (ConfigType::Text, nanos(since));
+        let inner =
+            Inner { key, stored, md5, config_type, beta: false, source, since, secrecy: None };
+        Self(inner.into()).with_details(details)
     }
 
     /// The config's name.
@@ -78,7 +94,11 @@ impl Config {
 
     /// The content, after any [filters](super::Filter).
     pub fn content(&self) -> &str {
-        self.0.filtered.as_ref().unwrap_or(&self.0.stored)
+        self.0
+            .secrecy
+            .as_ref()
+            .and_then(|secrecy| secrecy.filtered.as_deref())
+            .unwrap_or(&self.0.stored)
     }
 
     /// The checksum of the content as it is stored, which is what a compare-and-set names.
@@ -96,12 +116,12 @@ impl Config {
 
     /// Whether this is a beta release.
     pub fn is_beta(&self) -> bool {
-        self.0.details.beta
+        self.0.beta
     }
 
     /// The key that a filter published with the content.
     pub fn encrypted_data_key(&self) -> Option<&str> {
-        self.0.details.data_key.as_deref()
+        self.0.secrecy.as_ref()?.data_key.as_deref()
     }
 
     /// Where the value came from.
@@ -111,12 +131,12 @@ impl Config {
 
     /// The time since the server sent the value, or since its file was written, by the wall clock.
     pub fn age(&self) -> Duration {
-        self.0.since.elapsed().unwrap_or_default()
+        Duration::from_nanos(nanos(SystemTime::now()).saturating_sub(self.0.since))
     }
 
     /// The type exactly as the server gave it.
     pub(crate) fn declared_type(&self) -> ConfigType {
-        self.0.details.config_type
+        self.0.config_type
     }
 
     /// The content before any filter.
@@ -126,16 +146,27 @@ impl Config {
 
     /// The details, with the type as [`Self::config_type`] gives it.
     pub(super) fn details(&self) -> Details {
-        Details { config_type: self.config_type(), ..self.0.details.clone() }
+        let data_key = self.encrypted_data_key().map(Into::into);
+        Details { config_type: self.config_type(), beta: self.is_beta(), data_key }
+    }
+
+    pub(super) fn with_key(mut self, equal: &Key) -> Self {
+        if let Some(inner) = Arc::get_mut(&mut self.0) {
+            inner.key = equal.clone();
+        }
+        self
     }
 
     pub(super) fn with_details(mut self, details: Details) -> Self {
-        Arc::make_mut(&mut self.0).details = details;
+        let inner = Arc::make_mut(&mut self.0);
+        (inner.config_type, inner.beta) = (details.config_type, details.beta);
+        inner.secrecy =
+            details.data_key.map(|key| Secrecy { data_key: Some(key), filtered: None }.into());
         self
     }
 
     pub(super) fn with_filtered(mut self, content: String) -> Self {
-        Arc::make_mut(&mut self.0).filtered = Some(content.into());
+        Arc::make_mut(&mut self.0).secrecy.get_or_insert_default().filtered = Some(content);
         self
     }
 
@@ -148,7 +179,7 @@ impl Config {
     pub(super) fn confirmed(mut self) -> Self {
         if self.source() != Source::Server {
             let inner = Arc::make_mut(&mut self.0);
-            (inner.source, inner.since) = (Source::Server, SystemTime::now());
+            (inner.source, inner.since) = (Source::Server, nanos(SystemTime::now()));
         }
         self
     }

@@ -36,6 +36,8 @@ pub enum Error {
     },
     /// A compare-and-set lost, or the write clashes with what the server holds.
     Conflict(String),
+    /// The server would ignore a beta, a tag or a precondition, so the write was not sent.
+    Unsupported(String),
     /// Any other error status.
     Server {
         /// The HTTP status.
@@ -85,7 +87,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Invalid(invalid) => invalid.fmt(f),
-            Self::Setup(cause) => f.write_str(cause),
+            Self::Setup(cause) | Self::Unsupported(cause) => f.write_str(cause),
             Self::Unreachable { server, cause } => write!(f, "cannot reach {server}: {cause}"),
             Self::Login { user, message } => {
                 write!(f, "cannot log in as {user}; check the name and password ({message})")

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::{Config, Error};
 use crate::{Key, Publish};
 
@@ -44,7 +46,7 @@ pub trait Filter: Send + Sync + 'static {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Filters(pub Vec<std::sync::Arc<dyn Filter>>);
+pub(super) struct Filters(pub Vec<Arc<dyn Filter>>);
 
 impl Filters {
     pub fn on_publish(&self, key: &Key, publish: &mut Publish) -> Result<(), Error> {

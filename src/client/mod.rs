@@ -19,6 +19,7 @@
 //! Inside, `calls` words the requests, `net` gets them to a server, `cache` keeps the local files
 //! and `watch` runs the polls and the callbacks.
 
+mod abilities;
 mod backoff;
 mod builder;
 mod cache;
@@ -45,7 +46,7 @@ pub(crate) use self::watch::Update;
 pub use self::watch::{Event, Subscription};
 
 use self::builder::Addresses;
-use self::cache::{Cache, Moment};
+use self::cache::Cache;
 use self::filter::Filters;
 use self::net::Transport;
 use self::watch::Watches;
@@ -69,8 +70,9 @@ struct Shared {
     poll_timeout: Duration,
 
     cache: Option<Cache>,
-    filters: Filters,
+    filters: Arc<Filters>,
     watches: Watches,
+    abilities: abilities::Abilities,
 }
 
 /// Names a config: a plain data id in the client's namespace and group, or a full [`Key`].
@@ -255,11 +257,12 @@ impl Shared {
     }
 
     fn fetch_and_record(&self, key: &Key) -> Result<Option<Config>, Error> {
+        let fetch = || self.fetch(self.transport.agent(), key);
+        let Some(snapshots) = self.snapshots() else { return fetch() };
         let mut tries = 0..2;
         loop {
-            let asked = Moment::now();
-            let value = self.fetch(self.transport.agent(), key)?;
-            let Some(snapshots) = self.snapshots() else { return Ok(value) };
+            let asked = snapshots.asking(key);
+            let value = fetch()?;
             // When two answers cross, only asking again tells which is the newer.
             if snapshots.record(key, value.as_ref(), asked) || tries.next().is_none() {
                 snapshots.flush_if_large();

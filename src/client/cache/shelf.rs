@@ -1,7 +1,7 @@
 //! Reading and writing one value's files.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -15,6 +15,19 @@ use crate::{Key, Md5};
 /// No write takes this long, so an older staged file was left by a process that died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
+/// The least that a disk writes at once.
+const SECTOR: usize = 512;
+
+/// How a write guards against a power cut.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Care {
+    /// Every file is synced before it takes its name.
+    Always,
+    /// Only a file that replaces another is. A new one has nothing to lose, and if a power cut tears
+    /// it, it reads as none. That spares a cold start thousands of syncs.
+    WhenReplacing,
+}
+
 impl Layout {
     /// A blank file counts as none: no config is blank, and an editor may be about to fill it.
     pub fn read(&self, shelf: Shelf, key: &Key) -> io::Result<Option<Config>> {
@@ -26,7 +39,9 @@ impl Layout {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             content => content?,
         };
-        if content.trim_start().is_empty() {
+        let has_hole =
+            || content.as_bytes().chunks(SECTOR).any(|part| part.iter().all(|b| *b == 0));
+        if content.trim_start().is_empty() || shelf != Shelf::Failover && has_hole() {
             return Ok(None);
         }
         let (source, key_shelf) = match shelf {
@@ -48,23 +63,20 @@ impl Layout {
         shelf: Shelf,
         key: &Key,
         value: Option<&Config>,
+        care: Care,
     ) -> io::Result<Option<PathBuf>> {
         let path = self.file(shelf, key);
         let folder = path.with_file_name("");
         let old = fs::read(&path).ok().map(Md5::of);
+        let sync = care == Care::Always || old.is_some();
         if let Some(config) = value {
-            self.write_details(&path, config)?;
+            self.write_details(&path, config, sync)?;
         }
         if old == value.map(Config::md5) {
             return Ok(None);
         }
         match value {
-            Some(config) => {
-                files::create_private_dir(&folder)?;
-                let staged = Staged::beside(&path, config.stored().as_bytes())?;
-                staged.file.sync_all()?;
-                fs::rename(&staged.path, &path)?;
-            }
+            Some(config) => put(&path, config.stored().as_bytes(), sync)?,
             None => fs::remove_file(&path)?,
         }
         if let Some(old) = old {
@@ -75,7 +87,7 @@ impl Layout {
     }
 
     /// Writes the details, unless a reader would assume just these without them.
-    fn write_details(&self, content: &Path, config: &Config) -> io::Result<()> {
+    fn write_details(&self, content: &Path, config: &Config, sync: bool) -> io::Result<()> {
         let (key, details) = (config.key(), config.details());
         let path = details_file(content, key, config.md5());
         let is_known = match read_details(&path) {
@@ -87,9 +99,23 @@ impl Layout {
         if is_known {
             return Ok(());
         }
-        files::create_private_dir(&path.with_file_name(""))?;
-        files::replace(&path, &serde_json::to_vec(&details)?)
+        // Without its data key, encrypted content could pass for plain.
+        put(&path, &serde_json::to_vec(&details)?, sync || details.data_key.is_some())
     }
+}
+
+fn put(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
+    let mut staged = Staged::beside(path, &[]).or_else(|_| {
+        files::create_private_dir(&path.with_file_name(""))?;
+        Staged::beside(path, &[])
+    })?;
+    // With the length set first, what never reached the disk shows as a hole, not as a shorter text.
+    staged.file.set_len(content.len() as u64)?;
+    staged.file.write_all(content)?;
+    if sync {
+        staged.file.sync_all()?;
+    }
+    fs::rename(&staged.path, path)
 }
 
 fn read_details(path: &Path) -> Option<Details> {

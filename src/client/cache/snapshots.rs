@@ -1,6 +1,7 @@
 //! Snapshots are written behind the caller's back, so that no callback or get waits for a disk.
 
 use std::collections::{HashMap, HashSet};
+
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -8,17 +9,18 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::layout::{Layout, Shelf};
-use super::shelf;
+use super::shelf::{self, Care};
 use crate::client::{Config, in_parallel, spawn};
 use crate::locks::Unpoisoned;
 use crate::{Key, Md5};
 
-/// Lets the callbacks of a change run before its write competes with them.
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-/// A burst of changes costs one write per key in this time, which spares flash.
-const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(250);
+/// Writes wait for a gap like this between values, so that they do not compete with callbacks.
+const QUIET: Duration = Duration::from_millis(50);
+/// If there is none, they wait this many times. A burst costs one write per key, which spares flash.
+const MOST_WAITS: usize = 6;
 /// Syncs that run side by side share the file system's journal commits.
-const WRITERS: usize = 8;
+const WRITERS: usize = 4;
+const SMALL_BATCH: usize = 8;
 /// Gets wait for the disk once this much content is waiting for it.
 const MOST_UNWRITTEN_BYTES: usize = 8 << 20;
 
@@ -44,7 +46,8 @@ pub(in crate::client) struct Snapshots {
 
 #[derive(Default)]
 struct Queue {
-    /// Each key's latest value, and when it became that.
+    /// The latest value, and when it became that, of each key that a get has asked for. The answers
+    /// of a watch alone are in order.
     latest: HashMap<Key, (Option<Md5>, Moment)>,
     /// Values that the disk does not have yet, or could not take. `None` is a removal.
     unwritten: HashMap<Key, Option<Config>>,
@@ -82,21 +85,33 @@ impl Snapshots {
     }
 
     pub fn write_last_good(&self, config: &Config, reader: &str) {
-        let written =
-            self.layout.write(Shelf::LastGood(Md5::of(reader)), config.key(), Some(config));
+        let written = self.layout.write(
+            Shelf::LastGood(Md5::of(reader)),
+            config.key(),
+            Some(config),
+            Care::Always,
+        );
         self.report(written.and_then(|folder| folder.map_or(Ok(()), |f| shelf::sync_folder(&f))));
+    }
+
+    /// Announces a get, and returns the moment for [`Self::record`].
+    pub fn asking(&self, key: &Key) -> Moment {
+        let mut queue = self.queue();
+        queue.latest.entry(key.clone()).or_insert((Some(Md5::UNKNOWN), Moment(0)));
+        Moment::now()
     }
 
     /// Takes note of what the server answered to a request that was made at `asked`.
     ///
     /// Returns false, and does nothing, if another value has come in since: either may be the newer.
     pub fn record(self: &Arc<Self>, key: &Key, value: Option<&Config>, asked: Moment) -> bool {
-        let md5 = value.map(Config::md5);
         let mut queue = self.queue();
-        match queue.latest.get(key) {
-            Some(&(latest, _)) if latest == md5 => {}
-            Some(&(_, since)) if since > asked => return false,
-            _ => drop(queue.latest.insert(key.clone(), (md5, Moment::now()))),
+        let md5 = value.map(Config::md5);
+        if let Some(latest) = queue.latest.get_mut(key).filter(|latest| latest.0 != md5) {
+            if latest.1 > asked {
+                return false;
+            }
+            *latest = (md5, Moment::now());
         }
         let replaced = queue.unwritten.insert(key.clone(), value.cloned());
         let size = |value: Option<&Config>| value.map_or(0, |config| config.stored().len());
@@ -112,18 +127,19 @@ impl Snapshots {
     }
 
     fn write_behind(&self) {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let waited = self.closing.wait_timeout_while(self.queue(), pause, |q| !q.closed);
-            let mut queue = waited.unpoisoned().0;
-            if !queue.has_news {
-                queue.has_writer = false;
-                return;
+        let mut queue = self.queue();
+        while queue.has_news {
+            for _ in 0..MOST_WAITS {
+                if !std::mem::take(&mut queue.has_news) {
+                    break;
+                }
+                queue = self.closing.wait_timeout_while(queue, QUIET, |q| !q.closed).unpoisoned().0;
             }
             drop(queue);
             self.flush();
-            pause = PAUSE_BETWEEN_BATCHES;
+            queue = self.queue();
         }
+        queue.has_writer = false;
     }
 
     pub fn flush_if_large(&self) {
@@ -140,8 +156,9 @@ impl Snapshots {
             queue.unwritten.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
         };
         let folders = Mutex::new(HashSet::new());
-        in_parallel(&batch, WRITERS.min(batch.len() / 16), |(key, value)| {
-            let written = self.layout.write(Shelf::Snapshot, key, value.as_ref());
+        let care = if batch.len() > SMALL_BATCH { Care::WhenReplacing } else { Care::Always };
+        in_parallel(&batch, WRITERS.min(batch.len() / SMALL_BATCH), |(key, value)| {
+            let written = self.layout.write(Shelf::Snapshot, key, value.as_ref(), care);
             // A failed write is tried again with the next batch, as far as memory allows.
             let keep = written.is_err() && fits(value, batch.len());
             self.report(written.map(|folder| folders.lock().unpoisoned().extend(folder)));

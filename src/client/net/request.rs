@@ -53,6 +53,18 @@ impl Request {
         self
     }
 
+    /// A long parameter, encoded piece by piece so that it is never in memory twice.
+    pub(in crate::client) fn long_param(
+        mut self,
+        name: &str,
+        pieces: impl Iterator<Item = String>,
+    ) -> Self {
+        form::append(&mut self.form, name, "");
+        pieces.for_each(|piece| urlencoding::Encoded(piece).append_to(&mut self.form));
+        self.form.shrink_to_fit();
+        self
+    }
+
     /// Adds `dataId`, `group` and `tenant`.
     pub fn key(self, key: &Key) -> Self {
         self.param("dataId", key.data_id()).param("group", key.group()).namespace(key.namespace())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Update;
-use super::listener::Listener;
+use super::listener::{Listener, Listeners};
 use crate::Md5;
 use crate::client::backoff::Backoff;
 use crate::client::cache::Moment;
@@ -80,7 +80,7 @@ pub(super) struct Entry {
     /// Its listeners keep the content themselves, so it is dropped once they have it.
     pub relay: bool,
     pub failover: Failover,
-    pub listeners: Vec<Arc<Listener>>,
+    pub listeners: Listeners,
     trouble: Option<Box<Trouble>>,
 }
 
@@ -93,7 +93,7 @@ struct Trouble {
 
 impl Entry {
     pub fn new(known: Known, relay: bool, failover: Failover) -> Self {
-        let (since, listeners) = (Moment::now(), Vec::with_capacity(1));
+        let (since, listeners) = (Moment::now(), Listeners::Many(Vec::new()));
         Self { known, since, unconfirmed: true, relay, failover, listeners, trouble: None }
     }
 
@@ -127,7 +127,7 @@ impl Entry {
 
     fn tell(&self, update: Option<Update>, woken: &mut Woken) {
         let Some(update) = update else { return };
-        woken.extend(self.listeners.iter().filter(|l| l.post(update.clone())).cloned());
+        woken.extend(self.listeners.all().iter().filter(|l| l.post(update.clone())).cloned());
     }
 
     /// Takes the server's word. Returns whether it differs from what was known.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::Update;
@@ -29,6 +29,37 @@ struct Mailbox {
     claimed: bool,
     current: bool,
     ended: bool,
+}
+
+/// A key's listeners. Most keys have one, which then costs no allocation.
+pub(super) enum Listeners {
+    One(Arc<Listener>),
+    Many(Vec<Arc<Listener>>),
+}
+
+impl Listeners {
+    pub fn all(&self) -> &[Arc<Listener>] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+
+    pub fn add(&mut self, listener: Arc<Listener>) {
+        match self {
+            Self::One(one) => *self = Self::Many(vec![one.clone(), listener]),
+            Self::Many(many) if many.is_empty() => *self = Self::One(listener),
+            Self::Many(many) => many.push(listener),
+        }
+    }
+
+    pub fn remove(&mut self, listener: &Arc<Listener>) {
+        match self {
+            Self::One(one) if Arc::ptr_eq(one, listener) => *self = Self::Many(Vec::new()),
+            Self::One(_) => {}
+            Self::Many(many) => many.retain(|other| !Arc::ptr_eq(other, listener)),
+        }
+    }
 }
 
 impl Listener {

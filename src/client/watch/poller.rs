@@ -28,6 +28,8 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(40);
 /// The server cannot see that a hold was abandoned. So while keys keep coming, with less than
 /// this between them, quick polls take the place of holds.
 const KEYS_KEEP_COMING: Duration = Duration::from_millis(300);
+/// New keys per poll. A whole shard's first values in one answer would bloat the heap for good.
+const NEW_KEYS_PER_POLL: usize = 1_000;
 /// Once this many gets of one round have failed, the rest wait for the next round.
 const FAILED_GETS_PER_ROUND: usize = 2 * PARALLEL_GETS;
 
@@ -48,6 +50,8 @@ pub(super) struct Poller {
 
 struct Round {
     poll: Poll,
+    /// Given away when the poll is sent, so that it takes no memory during a hold.
+    keys: Vec<(Key, Option<Md5>)>,
     agent: Agent,
     asked: Moment,
     began: Instant,
@@ -74,8 +78,9 @@ impl Poller {
     }
 
     pub fn run(mut self) {
-        while let Some(round) = self.next_round() {
-            let outcome = self.shared.poll(&round.agent, &round.poll);
+        while let Some(mut round) = self.next_round() {
+            let keys = std::mem::take(&mut round.keys);
+            let outcome = self.shared.poll(&round.agent, &round.poll, keys);
             let was_held = round.poll.hold.is_some() && round.began.elapsed() > REAL_HOLD;
             let was_interrupted = self.end_hold();
             let mut is_in_order = false;
@@ -169,27 +174,32 @@ impl Poller {
     /// `longest_hold` is the time until a key that was set aside is due again.
     fn plan(&self, state: &State, now: Instant, longest_hold: Duration) -> Option<Round> {
         let active = || state.entries.iter().filter(|(_, entry)| entry.aside_until().is_none());
-        active().next()?;
-        let unconfirmed: Vec<_> =
-            active().filter(|(_, entry)| entry.unconfirmed).map(|(key, _)| key.clone()).collect();
+        let new = || active().filter(|(_, entry)| entry.unconfirmed).take(NEW_KEYS_PER_POLL);
+        let unconfirmed: Vec<_> = new().map(|(key, _)| key.clone()).collect();
+        // After a full batch the next poll follows at once, so the other keys can wait for it.
+        let others = if unconfirmed.len() < NEW_KEYS_PER_POLL { usize::MAX } else { 0 };
+        let sent = || new().chain(active().filter(|(_, entry)| !entry.unconfirmed).take(others));
+        let namespace = sent().next()?.0.namespace().into();
         let quick = !unconfirmed.is_empty() || self.last_poll_failed || self.keys_keep_coming;
 
         // r-nacos holds even a quick poll unless something differs, so the cheapest key is made
         // to. Failing polls try that now and then, in case the server is no longer a tinacos.
         let needs_bait = quick && (!self.inline || self.failures % 4 == 3);
         let cost = |(_, entry): &(&Key, &Entry)| entry.known.config().map(|c| c.stored().len());
-        let bait = needs_bait.then(|| active().min_by_key(cost)).flatten().map(|(key, _)| key);
-        let keys = active().map(|(key, entry)| {
+        let bait = needs_bait.then(|| sent().min_by_key(cost)).flatten().map(|(key, _)| key);
+        let mut keys = Vec::with_capacity(sent().count());
+        keys.extend(sent().map(|(key, entry)| {
             (key.clone(), if bait == Some(key) { Some(Md5::UNKNOWN) } else { entry.known.md5() })
-        });
+        }));
 
         let hold = longest_hold.clamp(SHORTEST_HOLD, self.shared.poll_timeout);
         // An open connection costs a tinacos a thread for the whole hold. It is worth that only
         // if the next poll follows soon. With other servers it carries the get.
         let keep_alive = quick || self.busy || !self.inline;
-        let (keys, hold) = (keys.collect(), (!quick).then_some(hold));
+        let hold = (!quick).then_some(hold);
         Some(Round {
-            poll: Poll { keys, hold, keep_alive, inline: self.inline },
+            poll: Poll { namespace, hold, keep_alive, inline: self.inline },
+            keys,
             agent: state.agent.clone(),
             asked: Moment::now(),
             began: now,
@@ -213,7 +223,9 @@ impl Poller {
                 entry.clear_trouble();
             });
         }
-        self.fetch(round, &fetch) && !more && named.iter().all(|key| round.bait.as_ref() == Some(key))
+        self.fetch(round, &fetch)
+            && !more
+            && named.iter().all(|key| round.bait.as_ref() == Some(key))
     }
 
     /// Gets each key by itself. Returns whether all could be read.
@@ -273,6 +285,11 @@ impl Poller {
         woken: &mut Woken,
     ) -> bool {
         let snapshots = self.shared.snapshots().filter(|_| !entry.relay);
+        // Sharing the entry's key saves a copy of it for as long as the value is kept.
+        let known = match known {
+            Known::Value(config) => Known::Value(config.with_key(key)),
+            known => known,
+        };
         let recorded = snapshots.is_none_or(|all| all.record(key, known.config(), round.asked));
         let was_owed = entry.unconfirmed;
         let differs = entry.learn(known, woken);
@@ -294,18 +311,18 @@ impl Poller {
             }
             return;
         }
-        let sent = round.poll.keys.iter().map(|(key, _)| key);
+        let all: Vec<_> = self.shard.lock().entries.keys().cloned().collect();
         let refused: Vec<_> = match error {
             Error::Forbidden { refused, .. } if !refused.is_empty() => refused.iter().collect(),
             _ if error.is_lack_of_permission() => {
-                sent.filter(|key| key.namespace() == round.poll.namespace()).collect()
+                all.iter().filter(|key| key.namespace() == round.poll.namespace).collect()
             }
             // Nacos 2 turns down a whole poll for one name that it dislikes. Gets show which.
             Error::Server { status: 400, .. } if !round.unconfirmed.is_empty() => {
                 self.fetch(round, &round.unconfirmed);
                 return;
             }
-            _ => sent.collect(),
+            _ => all.iter().collect(),
         };
         self.with_entries(
             round,
@@ -317,9 +334,11 @@ impl Poller {
                     }
                     error => error,
                 };
-                // The other keys can go on at once.
-                round.fruitful.fetch_or(entry.aside_until().is_none(), Relaxed);
-                entry.refuse(error, woken);
+                if entry.aside_until().is_none() {
+                    entry.refuse(error, woken);
+                    // The other keys can go on at once.
+                    round.fruitful.store(true, Relaxed);
+                }
             },
         );
     }
@@ -334,9 +353,12 @@ impl Poller {
         let mut woken = Woken::new();
         let mut state = self.shard.lock();
         for (key, item) in items {
-            let entry = state.entries.get_mut(key.borrow());
-            if let Some(entry) = entry.filter(|entry| entry.since < round.asked) {
-                change(key.borrow(), entry, item, &mut woken);
+            let Some((key, _)) = state.entries.get_key_value(key.borrow()) else { continue };
+            let key = key.clone();
+            if let Some(entry) =
+                state.entries.get_mut(&key).filter(|entry| entry.since < round.asked)
+            {
+                change(&key, entry, item, &mut woken);
             }
         }
         drop(state);

@@ -56,8 +56,8 @@ impl Watches {
         let Some(index) = registry.shard_of(key) else { return };
         let mut state = registry.shards[index].lock();
         let Some(entry) = state.entries.get_mut(key) else { return };
-        entry.listeners.retain(|other| !Arc::ptr_eq(other, listener));
-        if entry.listeners.is_empty() {
+        entry.listeners.remove(listener);
+        if entry.listeners.all().is_empty() {
             state.entries.remove(key);
         }
         let is_empty = state.entries.is_empty();
@@ -74,7 +74,7 @@ impl Watches {
         self.pool.close();
         let entries: Vec<_> = shards.iter().map(|shard| shard.close()).collect();
         for entry in entries.iter().flat_map(|entries| entries.values()) {
-            entry.listeners.iter().for_each(|listener| listener.end());
+            entry.listeners.all().iter().for_each(|listener| listener.end());
         }
     }
 }
@@ -103,7 +103,7 @@ impl Shared {
         let mut state = shard.lock();
         state.entries.extend(fresh.map(|entry| (key.clone(), entry)));
         let Some(entry) = state.entries.get_mut(key) else { return Ok(false) };
-        entry.listeners.push(listener.clone());
+        entry.listeners.add(listener.clone());
 
         let is_in_doubt = index.is_some()
             && match &start {
