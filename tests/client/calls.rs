@@ -105,8 +105,7 @@ fn a_write_for_a_few_is_not_sent_to_a_server_that_would_give_it_to_all() {
 
 #[test]
 fn beta_ips_and_cas_md5_travel_as_nacos_reads_them() {
-    let nacos =
-        Mock::start(|_| Reply::new(500, "caused: Cas publish fail, server md5 may have changed.;"));
+    let nacos = nacos("2.5.1");
     let ips = ["10.0.0.1", "10.0.0.2"].map(|ip| ip.parse().unwrap());
     let outcome =
         client(nacos.address()).publish("a", Publish::new("1").beta(ips).if_md5(Md5::of("0")));

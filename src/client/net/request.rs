@@ -248,7 +248,7 @@ impl Failure {
                 );
                 // A refused connection and a failed look-up come before anything is sent.
                 let unsent = kind == io::ErrorKind::ConnectionRefused
-                    || !cut && cause.raw_os_error().is_none();
+                    || cause.to_string().starts_with("failed to lookup address");
                 (cause.to_string(), !unsent, cut)
             }
             ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect)

@@ -57,6 +57,14 @@ impl Known {
         }
     }
 
+    pub fn source(&self) -> Option<Source> {
+        match self {
+            Self::Nothing | Self::Checksum(_) => None,
+            Self::Absent => Some(Source::Server),
+            Self::Value(config) => Some(config.source()),
+        }
+    }
+
     pub fn config(&self) -> Option<&Config> {
         if let Self::Value(config) = self { Some(config) } else { None }
     }
@@ -94,7 +102,8 @@ struct Trouble {
 impl Entry {
     pub fn new(known: Known, relay: bool, failover: Failover) -> Self {
         let (since, listeners) = (Moment::now(), Listeners::Many(Vec::new()));
-        Self { known, since, unconfirmed: true, relay, failover, listeners, trouble: None }
+        let unconfirmed = known.source() != Some(Source::Server);
+        Self { known, since, unconfirmed, relay, failover, listeners, trouble: None }
     }
 
     /// Disregards answers that are on their way, and has the server asked anew.
@@ -165,8 +174,7 @@ impl Entry {
 
     /// Whether a listener that has just got `value` would learn nothing from this entry.
     pub fn agrees_with(&self, value: &Known) -> bool {
-        let is_local = value.config().is_some_and(|config| config.source() != Source::Server);
-        is_local || value.md5() == self.known.md5()
+        value.source() == Some(Source::Failover) || value.md5() == self.known.md5()
     }
 
     /// When to try the key again, if it is left out of polls.

@@ -40,8 +40,8 @@ pub(super) struct Poller {
     failures: u32,
     last_poll_failed: bool,
     outage_logged: bool,
-    /// Whether the server is known to be a tinacos.
-    inline: bool,
+    /// Whether the server is a tinacos, once it has answered.
+    inline: Option<bool>,
     /// The last hold was soon answered with a change, so the next may be too.
     busy: bool,
     last_abandoned: Option<Instant>,
@@ -70,7 +70,7 @@ impl Poller {
             failures: 0,
             last_poll_failed: false,
             outage_logged: false,
-            inline: false,
+            inline: None,
             busy: false,
             last_abandoned: None,
             keys_keep_coming: false,
@@ -86,8 +86,7 @@ impl Poller {
             let mut is_in_order = false;
             match outcome {
                 Ok(changes) => {
-                    // Only an empty answer can come from a tinacos without its mark.
-                    self.inline = changes.inline || self.inline && changes.fetch.is_empty();
+                    self.inline = Some(changes.inline);
                     self.last_poll_failed = false;
                     if std::mem::take(&mut self.outage_logged) {
                         log::info!("watching again, on {}", self.shared.transport.status().server);
@@ -184,8 +183,14 @@ impl Poller {
 
         // r-nacos holds even a quick poll unless something differs, so the cheapest key is made
         // to. Failing polls try that now and then, in case the server is no longer a tinacos.
-        let needs_bait = quick && (!self.inline || self.failures % 4 == 3);
-        let cost = |(_, entry): &(&Key, &Entry)| entry.known.config().map(|c| c.stored().len());
+        let inline = self.inline == Some(true);
+        let needs_bait = quick && (!inline || self.failures % 4 == 3);
+        let cost = |(_, entry): &(&Key, &Entry)| {
+            (
+                entry.known.md5().is_some(),
+                entry.known.config().map_or(usize::MAX, |c| c.stored().len()),
+            )
+        };
         let bait = needs_bait.then(|| sent().min_by_key(cost)).flatten().map(|(key, _)| key);
         let mut keys = Vec::with_capacity(sent().count());
         keys.extend(sent().map(|(key, entry)| {
@@ -195,10 +200,10 @@ impl Poller {
         let hold = longest_hold.clamp(SHORTEST_HOLD, self.shared.poll_timeout);
         // An open connection costs a tinacos a thread for the whole hold. It is worth that only
         // if the next poll follows soon. With other servers it carries the get.
-        let keep_alive = quick || self.busy || !self.inline;
+        let keep_alive = quick || self.busy || self.inline == Some(false);
         let hold = (!quick).then_some(hold);
         Some(Round {
-            poll: Poll { namespace, hold, keep_alive, inline: self.inline },
+            poll: Poll { namespace, hold, keep_alive, inline },
             keys,
             agent: state.agent.clone(),
             asked: Moment::now(),

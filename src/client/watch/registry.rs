@@ -125,13 +125,10 @@ impl Shared {
     }
 
     fn new_entry(&self, key: &Key, start: &Start) -> Entry {
-        let is_failover = |known: &Known| {
-            known.config().is_some_and(|config| config.source() == Source::Failover)
-        };
         let known = match start {
             #[cfg(any(feature = "server", feature = "sync"))]
             Start::Copy(md5) => md5.map_or(Known::Nothing, Known::Checksum),
-            Start::Got(known) if !is_failover(known) => known.clone(),
+            Start::Got(known) if known.source() != Some(Source::Failover) => known.clone(),
             _ => self.snapshot(key).map_or(Known::Nothing, Known::Value),
         };
         Entry::new(known, start.is_copy(), self.read_failover(key))
