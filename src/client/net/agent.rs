@@ -82,6 +82,10 @@ fn with_tls(
 ) -> Result<ConfigBuilder<AgentScope>, Error> {
     use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is small and cross-builds"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into());
     if let Some(pem) = ca_certificate {

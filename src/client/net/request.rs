@@ -80,6 +80,7 @@ impl Request {
         self
     }
 
+    #[cfg(feature = "archive")]
     pub fn body(self, content_type: &'static str, bytes: Vec<u8>) -> Self {
         Self { body: Some((content_type, bytes)), ..self }
     }
