@@ -155,13 +155,17 @@ test("the command that an empty server shows publishes a config", async () => {
   assert.equal(await app.server.get("app.yaml", { tenant: "prod" }), "greeting: hello");
 });
 
-test("a mirror's status follows its link", async (context) => {
+test("a mirror offers no edits, and its status follows its link", async (context) => {
   const upstream = await startServer();
   context.after(upstream.stop);
   await upstream.publish("a", "one");
   await app.server.stop();
   app.server = await startServer(["--upstream", new URL(upstream.url).origin]);
   assert.equal(await app.server.get("a"), "one");
+  await app.open();
+  await app.see("This is a mirror");
+  await app.link("a").click();
+  await app.see("Read only");
   await app.open("status");
   await app.see("Mirror of");
   await app.see(/^Up$/);

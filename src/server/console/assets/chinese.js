@@ -212,6 +212,7 @@ export const chinese = {
   "There is no such page.": "页面不存在。",
   "There is no such user.": "用户不存在。",
   "There is nothing to import.": "没有需要导入的配置。",
+  "This is a mirror. Make changes at {0}": "这是镜像节点，请在 {0} 修改配置",
   "This is a preview. Nothing is written yet.": "这是预览，尚未写入任何内容。",
   "This is not valid {0}.": "{0} 语法有误。",
   "This is the beta. Only its hosts receive it.": "这是灰度内容，只有灰度主机会收到。",

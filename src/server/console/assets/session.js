@@ -10,8 +10,13 @@ import { dialog, field, form, input, report } from "./ui.js";
 const NOBODY = { username: "", admin: false, roles: [], permissions: [] };
 export let me = NOBODY;
 
+/** The server that this one mirrors, if it is a mirror. Then nobody may write here. */
+export let upstream = "";
+
 async function readAccount() {
-  me = await (await send("GET", OWN + "me", {})).json();
+  const ask = async (/** @type {string} */ name) => (await send("GET", OWN + name, {})).json();
+  const [account, status] = await Promise.all([ask("me"), ask("status")]);
+  [me, upstream] = [account, status.upstream?.address ?? ""];
 }
 
 /** Asks the server who the caller is, unless that is known. False if it wants a login. */
@@ -100,5 +105,6 @@ export function may(action, { tenant = "", group = "", dataId }) {
     if (!matches(/^(public|null)$/i.test(namespace) ? "" : namespace, tenant)) return false;
     return !dataId || (matches(groups, group) && matches(dataIds, dataId));
   };
+  if (action === "w" && upstream) return false;
   return me.admin || me.permissions.some((p) => p.action.includes(action) && allows(p));
 }

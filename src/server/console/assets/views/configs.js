@@ -5,7 +5,7 @@ import { debounce, fill, h } from "../dom.js";
 import { draftOf } from "../drafts.js";
 import { bytes, t } from "../i18n.js";
 import { go, href, keyOf, pageIn, tenantIn } from "../route.js";
-import { may, me } from "../session.js";
+import { may, me, upstream } from "../session.js";
 import {
   badge,
   button,
@@ -14,6 +14,7 @@ import {
   heading,
   input,
   link,
+  notice,
   pager,
   report,
   select,
@@ -190,6 +191,7 @@ export async function configsView(params, signal) {
       writable && link(t("Import"), href("import", { tenant }), "button"),
       writable && link(t("New config"), href("new", { tenant }), "button primary"),
     ),
+    upstream && notice("info", t("This is a mirror. Make changes at {0}", upstream)),
     h(
       "div",
       "row filters",

@@ -4,7 +4,7 @@ import { call, NAMESPACES, readNamespaces } from "../api.js";
 import { h } from "../dom.js";
 import { t } from "../i18n.js";
 import { href, reload } from "../route.js";
-import { may, me } from "../session.js";
+import { may, me, upstream } from "../session.js";
 import { button, confirmLoss, dialog, field, heading, input, link, table } from "../ui.js";
 
 /** The namespaces in which the person may do something, for a menu.
@@ -65,6 +65,7 @@ function remove({ namespace: namespaceId }) {
 /** @type {View} */
 export async function namespacesView(_, signal) {
   const readable = (await readNamespaces(signal)).filter((n) => may("r", { tenant: n.namespace }));
+  const manages = me.admin && !upstream;
   const rows = readable.map((item) => [
     [
       link(item.namespaceShowName, href("", { tenant: item.namespace }), "name"),
@@ -72,14 +73,14 @@ export async function namespacesView(_, signal) {
     ],
     h("code", "", item.namespace || "public"),
     item.configCount.toLocaleString(),
-    me.admin &&
+    manages &&
       item.namespace && [
         button(t("Edit"), () => edit(item), "plain"),
         button(t("Delete"), () => remove(item), "plain danger"),
       ],
   ]);
   return [
-    heading(t("Namespaces"), me.admin && button(t("New namespace"), () => edit(), "primary")),
+    heading(t("Namespaces"), manages && button(t("New namespace"), () => edit(), "primary")),
     h(
       "div",
       "card",
