@@ -5,7 +5,7 @@ use roxmltree::{Document, Error, ParsingOptions};
 use super::{Fault, Place};
 
 // roxmltree builds a tree, and searches attributes and entities one by one.
-const NODES: u32 = 1_000_000;
+const NODES: u32 = 2_000_000;
 const ATTRIBUTES: usize = 256;
 const ENTITIES: usize = 256;
 const ENTITY_BYTES: usize = 32 << 20;

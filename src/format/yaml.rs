@@ -10,10 +10,11 @@ use yaml_rust2::scanner::{Marker, TScalarStyle};
 use super::tree::DEPTH_LIMIT;
 use super::{Fault, Keep, Node, Place, Value};
 
-/// Bytes that all aliases together may stand for.
+/// Bytes that all aliases and `%TAG` shorthands together may stand for.
 const ALIAS_BYTES: usize = 32 << 20;
 /// What a node counts towards that, besides its text.
 const NODE_BYTES: usize = 16;
+const ANCHORS: usize = 100_000;
 /// The scanner queues every token of a `[...]` or `{...}` that might turn out to be a key, at
 /// about 100 bytes each. This bounds the punctuation that it may take between two events.
 const LOOKAHEAD_MARKS: usize = 1_000_000;
@@ -81,6 +82,12 @@ impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
         let (event, marker) =
             next.map_err(|error| Fault::new(place(error.marker()), error.info()))?;
         self.place = place(&marker);
+        if let Event::Scalar(.., Some(tag))
+        | Event::SequenceStart(_, Some(tag))
+        | Event::MappingStart(_, Some(tag)) = &event
+        {
+            self.expand(tag.handle.len())?;
+        }
         Ok(event)
     }
 
@@ -99,6 +106,9 @@ impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
             Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
             _ => return Err(Fault::new(place, "expected a value")),
         };
+        if anchor > ANCHORS {
+            return Err(Fault::new(place, format!("more than {ANCHORS} anchors")));
+        }
         if anchor != 0 {
             let (bytes, levels) = (self.bytes - bytes_before, self.deepest - depth);
             self.anchors.insert(anchor, Anchored { value: value.clone(), bytes, levels });
@@ -119,14 +129,19 @@ impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
                 "an alias needs a complete anchor in this document",
             ));
         };
+        let (value, bytes, levels) = (value.clone(), *bytes, *levels);
         self.bytes += bytes;
+        self.expand(bytes)?;
+        self.reach(depth + levels).map(|()| value)
+    }
+
+    fn expand(&mut self, bytes: usize) -> Result<(), Fault> {
         self.alias_bytes += bytes;
         if self.alias_bytes > ALIAS_BYTES {
-            let limit = format!("aliases expand to more than {} MiB", ALIAS_BYTES >> 20);
+            let limit = format!("tags and aliases expand to more than {} MiB", ALIAS_BYTES >> 20);
             return Err(Fault::new(self.place, limit));
         }
-        let value = value.clone();
-        self.reach(depth + levels).map(|()| value)
+        Ok(())
     }
 
     fn list(&mut self, depth: usize) -> Result<Value, Fault> {

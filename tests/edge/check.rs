@@ -92,6 +92,8 @@ fn hostile_content_is_refused_on_a_small_stack() {
         (Yaml, format!("a0: &a0 x\n{chain}"), "levels deep"),
         (Yaml, format!("a: &a {large}\nb:\n{}", "- *a\n".repeat(1000)), "aliases expand"),
         (Yaml, format!("[{}]", "0,".repeat(4 << 20)), "punctuation"),
+        (Yaml, format!("%TAG !a! {large}\n---\n{}", "- !a!b c\n".repeat(1000)), "tags"),
+        (Yaml, "- &a x\n".repeat(100_001), "anchors"),
         (Xml, "<a>".repeat(100_000), "never closed"),
         (Xml, format!("<!DOCTYPE a [<!ENTITY e0 'x'>{entities}]><a>&e8;</a>"), "loop"),
         (

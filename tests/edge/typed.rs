@@ -68,7 +68,7 @@ fn three_formats_give_the_same_struct() {
         - {ip: '::1', port: '81'}\nlog.level: {com: info, com.shop: debug}\n---\n";
     let json = r#"{"pin": "007", "version": 1.10, "on": true, "ratio": 5e-1,
         "mode": {"every": {"seconds": 5}}, "log.level": {"com": "info", "com.shop": "debug"},
-        "db": {"hosts": [{"ip": "10.0.0.1", "port": 8080}, {"ip": "::1", "port": "81"}]}}"#;
+        "db": {"hosts": [{"ip": "10.0.0.1", "port": 8080.0}, {"ip": "::1", "port": "81"}]}}"#;
     for (kind, text) in [(Properties, properties), (Yaml, yaml), (Json, json)] {
         for text in as_saved(text) {
             assert_eq!(parse::<Settings>(kind, &text).as_ref(), Ok(&expected), "{text}");

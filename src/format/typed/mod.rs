@@ -246,7 +246,8 @@ fn integer<T: TryFrom<i128>>(text: &str) -> Option<T> {
     let (digits, radix) = match text.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => (digits, 16),
         Some(("0o", digits)) => (digits, 8),
-        _ => (text, 10),
+        // Scripts and spreadsheets write 12 as 12.0.
+        _ => (text.strip_suffix(".0").unwrap_or(text), 10),
     };
     i128::from_str_radix(digits, radix).ok()?.try_into().ok()
 }
