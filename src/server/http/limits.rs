@@ -17,7 +17,7 @@ pub const REPLIES_IN_FLIGHT: usize = 48 << 20;
 /// A body up to this size is outside the budget, as is this much of a larger one.
 pub const SMALL_BODY: usize = 16 << 10;
 /// A reply up to this size is outside the budget.
-pub const SMALL_REPLY: usize = 128 << 10;
+pub const SMALL_REPLY: usize = 32 << 10;
 /// Threads for transfers that might block.
 pub const TRANSFERS: usize = 1_024;
 

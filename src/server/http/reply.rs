@@ -9,12 +9,15 @@ use std::time::{Duration, SystemTime};
 use httpdate::HttpDate;
 use tiny_http::{Header, Response, StatusCode};
 
+use super::budget::Lease;
 use super::connection::{Route, Ticket, Transfer};
 use super::limits::{REPLIES_BEHIND_HOLDS, SMALL_REPLY};
 use crate::server::exchange::{Reply, Responder};
 
 /// A reply has moved when the socket has taken this much more of it.
 const PIECE: usize = 64 << 10;
+/// One record, since TLS keeps a copy of what the socket has not taken.
+const TLS_PIECE: usize = 16 << 10;
 /// For a client that is still sending to read its refusal.
 const HANG_UP_DELAY: Duration = Duration::from_millis(250);
 const NO_SNIFFING: (&str, &str) = ("X-Content-Type-Options", "nosniff");
@@ -61,13 +64,10 @@ impl Outlet {
         if self.ticket.answer() {
             self.persistence = Persistence::Close;
         }
-        let mut lease = None;
-        if self.body_of(&reply).len() > SMALL_REPLY {
-            lease = self.ticket.shared.replies.lease_for(reply.body.as_bytes());
-            if lease.is_none() {
-                self.ticket.shared.refused("replies");
-                reply = Reply::error(503, "too many large replies are under way");
-            }
+        let leases = self.leases_for(&reply);
+        if leases.is_none() {
+            self.ticket.shared.refused("replies");
+            reply = Reply::error(503, "too many large replies are under way");
         }
         let (start, sent) = self.start_of(&reply);
         let route = self.ticket.route(start.len() + self.body_of(&reply).len() - sent);
@@ -91,8 +91,16 @@ impl Outlet {
                 self.ticket.shared.connections.replies_behind_holds.fetch_sub(1, Relaxed);
             }
             let _ = self.write_slowly(&reply);
-            drop(lease);
+            drop(leases);
         });
+    }
+
+    /// Room for the reply's large parts, if there is enough. Headers can list a poll's keys.
+    fn leases_for(&self, reply: &Reply) -> Option<Vec<Lease>> {
+        let parts =
+            reply.headers.iter().map(|(_, value)| value.as_bytes()).chain([self.body_of(reply)]);
+        let large = parts.filter(|part| part.len() > SMALL_REPLY);
+        large.map(|part| self.ticket.shared.replies.lease_for(part)).collect()
     }
 
     /// For a request whose end cannot be found: what follows it must not be taken for requests.
@@ -105,7 +113,11 @@ impl Outlet {
 
     fn write_slowly(&mut self, reply: &Reply) -> io::Result<()> {
         let (start, sent) = self.start_of(reply);
-        let rest = self.body_of(reply)[sent..].chunks(PIECE);
+        let rest = self.body_of(reply)[sent..].chunks(if self.ticket.shared.secure {
+            TLS_PIECE
+        } else {
+            PIECE
+        });
         for piece in std::iter::once(start.as_slice()).chain(rest) {
             self.ticket.note_moved(Transfer::Reply);
             self.writer.write_all(piece)?;
@@ -119,7 +131,7 @@ impl Outlet {
 
     /// The head, with the body if that is short; and how much of the body that is.
     fn start_of(&self, reply: &Reply) -> (Vec<u8>, usize) {
-        let body = Some(self.body_of(reply)).filter(|body| body.len() <= 32 << 10);
+        let body = Some(self.body_of(reply)).filter(|body| body.len() <= SMALL_REPLY);
         let body = body.unwrap_or_default();
         let mut out = Vec::with_capacity(512 + body.len());
         let reason = StatusCode(reply.status).default_reason_phrase();

@@ -249,12 +249,20 @@ impl Incoming {
             Framing::Preread(_) => outlet(request, ticket, head.persistence).send(answer),
             Framing::Length(_) if !head.upgrade => reply::send_then_skip_body(request, &answer),
             _ => {
-                let end = Instant::now() + DISCARD_TIME;
-                let mut discard =
-                    || io::copy(&mut request.as_reader().take(PIECE as u64), &mut io::sink());
-                while has_begun && Instant::now() < end && discard().is_ok_and(|count| count > 0) {}
+                if has_begun {
+                    skip_some(request.as_reader());
+                }
                 outlet(request, ticket, Persistence::Close).send_and_hang_up(&answer);
             }
+        }
+    }
+}
+
+fn skip_some(body: &mut dyn Read) {
+    let end = Instant::now() + DISCARD_TIME;
+    for _ in (0..BODY_BYTES / PIECE).take_while(|_| Instant::now() < end) {
+        if !io::copy(&mut body.take(PIECE as u64), &mut io::sink()).is_ok_and(|count| count > 0) {
+            return;
         }
     }
 }

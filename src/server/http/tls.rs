@@ -30,6 +30,7 @@ impl Tls {
                 ));
             }
         };
+        #[allow(deprecated, reason = "ring is the provider that tiny_http builds in")]
         let provider = rustls::crypto::ring::default_provider();
         rustls::sign::CertifiedKey::from_der(chain, key, &provider).map_err(
             |error| match error {

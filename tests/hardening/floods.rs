@@ -1,0 +1,129 @@
+//! Requests that never end, or are too large.
+
+use std::io::ErrorKind;
+use std::thread;
+
+use crate::target::{CONFIGS, MIB, Target, Transport, get, head, key, post};
+
+on_both_transports!(
+    endless_heads_are_cut_off,
+    endless_pipelining_is_cut_off,
+    a_whole_config_fits_in_the_url_and_larger_heads_name_the_limit,
+    a_declared_body_past_the_limit_is_refused_unread,
+    a_chunked_body_has_the_same_limit,
+);
+
+const BODY_BYTES: usize = tinacos::protocol::limits::BODY_BYTES;
+
+/// Sends `start`, and then `piece` until the server ends each connection.
+fn flood(target: &Target, connections: usize, start: &str, piece: &str) {
+    let block = piece.repeat((64 << 10) / piece.len());
+    target.survives(64 * MIB, || {
+        thread::scope(|scope| {
+            for _ in 0..connections {
+                scope.spawn(|| {
+                    let mut wire = target.send(start);
+                    let end = (0..4_000).find_map(|_| wire.try_send(&block).err());
+                    assert_ne!(end.expect("the flood is cut off").kind(), ErrorKind::WouldBlock);
+                });
+            }
+            target.serves_others();
+        });
+    });
+}
+
+fn endless_heads_are_cut_off(transport: Transport) {
+    let after_a_request = get("absent") + "GET /";
+    for (start, piece) in [
+        ("GET /", "a"),
+        (&after_a_request, "a"),
+        ("GET / HTTP/1.1\r\nLong: ", "a"),
+        ("GET / HTTP/1.1\r\n", "a:b\r\n"),
+    ] {
+        let target = Target::start(transport);
+        for connections in [1, 20] {
+            flood(&target, connections, start, piece);
+        }
+    }
+}
+
+fn endless_pipelining_is_cut_off(transport: Transport) {
+    if transport != Transport::Plain {
+        // Under TLS a request is read only once the last is answered, so the sender just blocks.
+        let target = Target::start(transport);
+        return target.survives(64 * MIB, || {
+            let mut wire = target.send(get("absent"));
+            wire.socket.set_write_timeout(Some(std::time::Duration::from_secs(1))).unwrap();
+            let block = get("absent").repeat(1_000);
+            assert!((0..4_000).any(|_| wire.try_send(&block).is_err()));
+            target.serves_others();
+        });
+    }
+    let held = crate::target::poll(["never"]);
+    for (start, piece) in [("", &*get("absent")), (&held, &get("absent")), ("", &held)] {
+        let target = Target::start(transport);
+        for connections in [1, 20] {
+            flood(&target, connections, start, piece);
+        }
+    }
+}
+
+fn a_whole_config_fits_in_the_url_and_larger_heads_name_the_limit(transport: Transport) {
+    let target = Target::start(transport);
+    let in_url =
+        |id: &str, text: &str| head("POST", &format!("{CONFIGS}?{}&content={text}", key(id)), "");
+    assert_eq!(target.send(in_url("escaped", &"%7B".repeat(512 << 10))).answer().text(), "true");
+    assert!(target.send(get("escaped")).answer().text() == "{".repeat(512 << 10));
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            let request = in_url("plain", &"x".repeat(512 << 10));
+            scope.spawn(|| assert_eq!(target.send(request).answer().text(), "true"));
+        }
+    });
+
+    let long = "x".repeat(2 * MIB + 1);
+    assert!(target.send(in_url("long", &long)).answer().with_status(414).contains("2097152 bytes"));
+    let with = |headers: &str| target.send(head("GET", CONFIGS, headers)).answer().with_status(431);
+    assert!(with(&format!("Long: {long}\r\n")).contains("2097152 bytes"));
+    assert!(with(&"a: b\r\n".repeat(201)).contains("200 headers"));
+}
+
+fn a_declared_body_past_the_limit_is_refused_unread(transport: Transport) {
+    let target = Target::start(transport);
+    target.survives(16 * MIB, || {
+        for headers in ["", "Expect: 100-continue\r\n", "Connection: upgrade\r\n"] {
+            let headers = format!("{headers}Content-Length: {}\r\n", u32::MAX);
+            let mut wire = target.send(head("POST", CONFIGS, &headers));
+            assert!(wire.answer().with_status(413).contains(&BODY_BYTES.to_string()));
+            assert_eq!(wire.rest(), "");
+        }
+        // Most clients read only after they have sent it all.
+        let mut wire = target.send(post(CONFIGS, "", &"x".repeat(BODY_BYTES + 1)));
+        wire.answer().with_status(413);
+        wire.call(get("absent")).with_status(404);
+    });
+}
+
+fn a_chunked_body_has_the_same_limit(transport: Transport) {
+    let target = Target::start(transport);
+    let chunked = head("POST", CONFIGS, "Transfer-Encoding: chunked\r\n");
+    let chunk = |text: &str| format!("{:x}\r\n{text}\r\n", text.len());
+    let small = [key("chunked"), "&content=whole".into(), String::new()].map(|text| chunk(&text));
+    assert_eq!(target.send(chunked.clone() + &small.concat()).answer().text(), "true");
+    target.survives(64 * MIB, || {
+        let large = chunk(&"x".repeat(MIB)).repeat(BODY_BYTES / MIB + 2);
+        let refusal = target.send(chunked.clone() + &large + &chunk("")).answer();
+        assert!(refusal.with_status(413).contains(&BODY_BYTES.to_string()));
+        assert_eq!(refusal.header("Connection"), Some("close"));
+    });
+    flood(&target, 1, &chunked, &chunk(&"x".repeat(30_000)));
+    flood(&target, 1, &chunked, "0");
+    flood(&target, 1, &(chunked.clone() + "1;"), "extension");
+
+    // What follows a broken chunk is no request of its own.
+    let smuggled = head("DELETE", &format!("{CONFIGS}?{}", key("chunked")), "");
+    let mut wire = target.send(format!("{chunked}?{smuggled}"));
+    wire.answer().with_status(400);
+    assert_eq!(wire.rest(), "");
+    assert_eq!(target.send(get("chunked")).answer().text(), "whole");
+}
