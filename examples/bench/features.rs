@@ -128,7 +128,7 @@ fn operator() -> Result {
         let done = AtomicBool::new(false);
         let search = || http(server, 1, |_| get_request(&format!("/nacos{content_search}")));
         std::thread::scope(|scope| {
-            scope.spawn(|| while !done.load(Relaxed) && search().is_ok() {});
+            scope.spawn(|| (0..).take_while(|_| !done.load(Relaxed)).try_for_each(|_| search().map(drop)));
             let time = http(server, 20_001, |_| get.clone());
             done.store(true, Relaxed);
             time
