@@ -32,6 +32,9 @@ const DIALECT: Dialect = Dialect {
     schema_extra: "CREATE INDEX versions_by_config ON versions (config_id, revision)",
 };
 
+/// SQLite's default, and the step by which the file grows.
+const PAGE_BYTES: u64 = 4096;
+
 /// Checking every page of a larger file would hold up the start. Its damage is found where it is
 /// read: the list of configs at the start, and content against its md5.
 const CHECK_WHOLE_UP_TO: u64 = 64 << 20;
@@ -95,6 +98,11 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
     let check = || {
         if size == 0 {
             return Err(Error::Damaged("it is empty".into()));
+        }
+        // SQLite would fill the rest of the last page with zeroes. After a crash the log has it.
+        let has_log = fs::metadata(sibling(path, "-wal")).is_ok_and(|log| log.len() > 0);
+        if size % PAGE_BYTES != 0 && !has_log {
+            return Err(Error::Damaged("it ends in the middle of a page".into()));
         }
         let mut connection = connect(path)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
