@@ -52,7 +52,7 @@ pub(super) fn users(call: &mut Call) -> Result<Step> {
 
 pub(super) fn create_user(call: &mut Call) -> Result<Step> {
     let permissions = serde_json::from_str(call.params.get("permissions").unwrap_or("[]"))
-        .map_err(|cause| Error::malformed(format_args!("invalid permissions : {cause}")))?;
+        .map_err(|cause| Error::malformed(format_args!("invalid permissions: {cause}")))?;
     let (name, is_admin) = (owned(call, "name")?, call.flag("admin"));
     let hash = password::hash(call.required("newPassword")?)?;
     edit(replies::json(&true), move |accounts| accounts.create(&name, hash, is_admin, permissions))

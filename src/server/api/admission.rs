@@ -120,6 +120,10 @@ fn authorise(mut call: Call, caller: Caller) {
         Access::Write => require(Action::Write),
         Access::Admin | Access::Node => Err(forbidden("is not an admin")),
     };
+    let verdict = verdict.and_then(|()| match call.route.access {
+        Access::Write => call.api.catalog.require_writable(),
+        _ => Ok(()),
+    });
     call.caller = caller;
     match (verdict, call.route.lane) {
         (Err(error), _) => refuse(call, error),

@@ -14,7 +14,6 @@ use crate::server::auth::permission::forbidden;
 use crate::server::catalog::{Audience, Chosen, edits};
 use crate::server::error::{Error, Result};
 use crate::server::exchange::{Body, JSON, Reply, TEXT};
-use crate::server::mirror::Mirror;
 
 /// The caller's address, and the tag that its header asks for.
 pub(super) fn audience(call: &Call) -> Result<Audience> {
@@ -22,24 +21,20 @@ pub(super) fn audience(call: &Call) -> Result<Audience> {
     // A header can carry a tag that is not ASCII only when it is escaped.
     let tag = tag.map(|tag| form::decode(wire::TAG, tag.as_bytes())).transpose()?;
     let tag = tag.filter(|tag| Variant::Tag(tag.clone()).check().is_ok());
+    refuse_tag_on_mirror(call, tag.is_some())?;
     Ok(Audience { address: Some(call.client), tag, ..Audience::default() })
 }
 
 pub(super) fn get(call: &mut Call) -> Result<Step> {
     let (key, mut audience) = (call.key()?, audience(call)?);
     if let Variant::Tag(tag) = call.variant()? {
+        refuse_tag_on_mirror(call, true)?;
         (audience.tag, audience.insists_on_tag) = (Some(tag), true);
     }
-    let catalog = &call.api.catalog;
-    if let Mode::Mirror(mirror) = &call.api.mode {
-        if audience.insists_on_tag {
-            return Err(Error::Unavailable("a mirror has no tags; ask its upstream".into()));
-        }
-        mirror.want([&key]);
-        if catalog.index().get(&key).is_none() {
-            return Ok(after_first_fetch(mirror.clone(), key));
-        }
+    if let Some(later) = first_fetch(call, &key) {
+        return Ok(later);
     }
+    let catalog = &call.api.catalog;
     let served = match catalog.serve_quickly(&key, &audience) {
         Some(served) => served,
         None if call.may_wait => catalog.serve(&key, &audience)?,
@@ -52,15 +47,32 @@ pub(super) fn get(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn after_first_fetch(mirror: Arc<Mirror>, key: Key) -> Step {
-    Step::Defer(Box::new(move |call| {
+/// A mirror copies no tags, and the base in their place could be the wrong content.
+fn refuse_tag_on_mirror(call: &Call, is_tagged: bool) -> Result<()> {
+    match call.api.catalog.upstream() {
+        Some(upstream) if is_tagged => {
+            Err(Error::malformed(format_args!("a mirror has no tags; ask {upstream}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// On a mirror that has never seen `key`: the step that fetches it and then runs the handler again.
+pub(super) fn first_fetch(call: &Call, key: &Key) -> Option<Step> {
+    let Mode::Mirror(mirror) = &call.api.mode else { return None };
+    mirror.want([key]);
+    if mirror.has_seen(key) {
+        return None;
+    }
+    let (mirror, key) = (mirror.clone(), key.clone());
+    Some(Step::Defer(Box::new(move |call| {
         mirror.clone().when_fetched(key.clone(), move || {
-            if call.api.catalog.index().get(&key).is_none() {
+            if !mirror.has_seen(&key) {
                 return call.finish(Err(mirror.excuse(&key)));
             }
             call.move_to(Lane::Waiting, Call::run);
         });
-    }))
+    })))
 }
 
 fn content_reply(call: &Call, chosen: &Chosen, content: Arc<str>, audience: &Audience) -> Reply {
@@ -125,7 +137,6 @@ fn addresses(list: &str) -> Result<Vec<IpAddr>, Invalid> {
 }
 
 pub(super) fn remove(call: &mut Call) -> Result<Step> {
-    call.api.catalog.require_writable()?;
     let (key, variant) = (call.key()?, call.variant()?);
     let reply = match variant {
         Variant::Beta if !call.is_v2() => replies::enveloped(200, Some("stop beta ok"), true),

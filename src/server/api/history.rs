@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::replies::{self, no_such_config};
-use super::{Call, Step};
+use super::{Call, Step, configs};
 use crate::protocol::admin::{Operation, Version};
 use crate::protocol::{Key, Publish, Variant, wire};
 use crate::server::catalog::edits;
@@ -23,6 +23,9 @@ fn at_revision(call: &Call, variant: &Variant, revision: u64) -> Result<Version>
 
 pub(super) fn version(call: &mut Call) -> Result<Step> {
     let (key, variant, catalog) = (call.key()?, call.variant()?, &call.api.catalog);
+    if let Some(later) = configs::first_fetch(call, &key) {
+        return Ok(later);
+    }
     let mut version = match call.number("revision")? {
         Some(revision) => at_revision(call, &variant, revision)?,
         None => catalog.store.current(&key, &variant)?.ok_or_else(no_such_config)?,

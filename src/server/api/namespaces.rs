@@ -94,6 +94,7 @@ fn record(call: &Call, first_api_name: &str) -> Result<NamespaceRecord> {
 }
 
 pub(super) fn create(call: &mut Call) -> Result<Step> {
+    call.api.catalog.require_writable()?;
     let (record, is_v2, created) =
         (record(call, "namespaceName")?, call.is_v2(), call.success(true));
     let chosen = call.params.get(if is_v2 { "namespaceId" } else { "customNamespaceId" });
@@ -129,6 +130,7 @@ fn changeable(id: &str) -> Result<String> {
 }
 
 pub(super) fn rename(call: &mut Call) -> Result<Step> {
+    call.api.catalog.require_writable()?;
     let (id, record) =
         (changeable(id_param(call, "namespace"))?, record(call, "namespaceShowName")?);
     let (is_v2, renamed) = (call.is_v2(), call.success(true));
@@ -141,6 +143,7 @@ pub(super) fn rename(call: &mut Call) -> Result<Step> {
 }
 
 pub(super) fn delete(call: &mut Call) -> Result<Step> {
+    call.api.catalog.require_writable()?;
     let (id, deleted) = (changeable(id_param(call, "namespaceId"))?, call.success(true));
     Ok(Step::commit(move |tx, actor| {
         if tx.has_configs(&id)? {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Call, Step, replies};
+use super::{Call, Step, configs, replies};
 use crate::protocol::admin::{Page, Summary, Version};
 use crate::protocol::{Invalid, Key, Variant, limits};
 use crate::server::auth::Action;
@@ -220,6 +220,9 @@ fn named(call: &Call, variant: &Variant) -> Result<Option<(Value, Version)>> {
 }
 
 pub(super) fn show_all(call: &mut Call) -> Result<Step> {
+    if let Some(later) = configs::first_fetch(call, &call.key()?) {
+        return Ok(later);
+    }
     let Some((mut item, version)) = named(call, &Variant::Base)? else {
         return Ok(replies::text("").into());
     };
@@ -230,6 +233,9 @@ pub(super) fn show_all(call: &mut Call) -> Result<Step> {
 }
 
 pub(super) fn show_metadata(call: &mut Call) -> Result<Step> {
+    if let Some(later) = configs::first_fetch(call, &call.key()?) {
+        return Ok(later);
+    }
     Ok(replies::rest(named(call, &Variant::Base)?.map(|(_, version)| about(&version))).into())
 }
 

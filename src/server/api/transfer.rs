@@ -48,6 +48,10 @@ pub(super) fn export(call: &mut Call) -> Result<Step> {
         None => Filter::new(call, true)?
             .scan(|key, entry| keys.extend(entry.live().map(|_| key.clone())))?,
     }
+    // A zip does not record namespaces, so importing it would merge them.
+    if keys.windows(2).any(|pair| pair[0].namespace() != pair[1].namespace()) {
+        return Err(Error::malformed("these configs are in several namespaces; export each apart"));
+    }
     check_total(call, keys.iter().cloned())?;
     let layout = if call.flag("exportV2") { Layout::V2 } else { Layout::V1 };
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()), layout);
@@ -73,16 +77,16 @@ fn read_upload(call: &mut Call) -> Result<Vec<archive::Entry>, archive::Error> {
     archive::read_zip(Cursor::new(std::mem::take(&mut call.body)))
 }
 
-/// Unpacking costs time and memory, which a stranger to the namespace may not spend.
-fn require_some_right(call: &Call, namespace: &str) -> Result<()> {
-    if call.caller.sees_namespace(namespace) {
-        return Ok(());
+/// Unpacking costs time and memory, which only those who can write there may spend.
+fn require_writer(call: &Call, namespace: &str) -> Result<()> {
+    if !call.caller.may_in_namespace(Action::Write, namespace) {
+        return Err(forbidden("may not write in that namespace"));
     }
-    Err(forbidden("has no right in that namespace"))
+    call.api.catalog.require_writable()
 }
 
 pub(super) fn import(call: &mut Call) -> Result<Step> {
-    require_some_right(call, call.namespace())?;
+    require_writer(call, call.namespace())?;
     let (policy, dry_run) = (call.parsed("policy")?.unwrap_or_default(), call.flag("dryRun"));
     let entries = read_upload(call)?;
     let drafts = drafts(call, call.namespace(), entries)?;
@@ -106,7 +110,7 @@ const NOTHING_CHOSEN: u32 = 100_006;
 pub(super) fn nacos_import(call: &mut Call) -> Result<Step> {
     let named = call.params.get("namespace").map(normalize_namespace);
     let namespace = named.unwrap_or_else(|| call.namespace()).to_owned();
-    require_some_right(call, &namespace)?;
+    require_writer(call, &namespace)?;
     if !namespaces::is_known(call, &namespace) {
         return nacos_failure(NO_SUCH_NAMESPACE, "the target namespace does not exist");
     }
@@ -134,7 +138,7 @@ pub(super) fn clone(call: &mut Call) -> Result<Step> {
     let items: Vec<CloneItem> = serde_json::from_slice(&call.body).map_err(|cause| {
         Error::malformed(format_args!("the body is not a list of configs to clone: {cause}"))
     })?;
-    require_some_right(call, call.namespace())?;
+    require_writer(call, call.namespace())?;
     if items.is_empty() {
         return nacos_failure(NOTHING_CHOSEN, "no config was chosen");
     }

@@ -50,6 +50,10 @@ pub(crate) fn ensure_admin(
         }
     };
     let hash = password::hash(&password)?;
+    if let Some(folder) = folder.filter(|_| file.is_none()) {
+        // An earlier random password would stay there, and mislead.
+        let _ = std::fs::remove_file(folder.join(PASSWORD_FILE));
+    }
     catalog.commit(move |tx| {
         let mut accounts = Accounts { tx, actor: &Actor::default() };
         if !reset && accounts.has_admin()? {

@@ -9,11 +9,19 @@ use crate::server::error::{Error, Result};
 use crate::server::glob;
 
 pub(crate) const ADMIN_ROLE: &str = "ROLE_ADMIN";
+/// Nacos's words for a caller who is known but lacks a right.
+pub(crate) const LACKS_RIGHT: &str = "authorization failed";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Action {
     Read,
     Write,
+}
+
+impl Action {
+    fn is_in(self, permission: &Permission) -> bool {
+        permission.action.contains(if self == Self::Read { 'r' } else { 'w' })
+    }
 }
 
 /// The default may do nothing.
@@ -67,15 +75,13 @@ impl Caller {
     }
 
     pub fn may(&self, action: Action, key: &Key) -> bool {
-        let letter = if action == Action::Read { 'r' } else { 'w' };
         let covers = |patterns: [&str; 3]| {
             let names = <[&str; 3]>::from(key.parts());
             patterns.into_iter().zip(names).all(|(pattern, name)| glob::matches(pattern, name))
         };
         self.is_admin
             || self.permissions().any(|permission| {
-                permission.action.contains(letter)
-                    && patterns(&permission.resource).is_some_and(covers)
+                action.is_in(permission) && patterns(&permission.resource).is_some_and(covers)
             })
     }
 
@@ -88,8 +94,13 @@ impl Caller {
 
     /// Whether the caller has any right in the namespace.
     pub fn sees_namespace(&self, id: &str) -> bool {
-        let mut resources =
-            self.permissions().filter_map(|permission| patterns(&permission.resource));
+        self.may_in_namespace(Action::Read, id) || self.may_in_namespace(Action::Write, id)
+    }
+
+    /// Whether the caller may do this to some config of the namespace.
+    pub fn may_in_namespace(&self, action: Action, id: &str) -> bool {
+        let granting = self.permissions().filter(|permission| action.is_in(permission));
+        let mut resources = granting.filter_map(|permission| patterns(&permission.resource));
         self.is_admin || resources.any(|[namespace, ..]| glob::matches(namespace, id))
     }
 
@@ -109,9 +120,8 @@ impl User {
     }
 }
 
-/// Starts with Nacos's words for a caller who is known but lacks a right.
 pub(crate) fn forbidden(cause: impl std::fmt::Display) -> Error {
-    Error::Forbidden(format!("authorization failed! This user {cause}"))
+    Error::Forbidden(format!("{LACKS_RIGHT}! This user {cause}"))
 }
 
 /// The patterns for namespace, group and data id. Each is matched by itself: names may hold a `:`,

@@ -1,5 +1,8 @@
 //! Every endpoint, with who may call it and which threads serve it.
 
+#[cfg(test)]
+mod tests;
+
 use self::Access::{Admin, Anonymous, Node, Password, Read, User, Write};
 use super::{
     Call, Step, accounts, configs, history, listen, listeners, namespaces, search, state, transfer,
