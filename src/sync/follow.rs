@@ -110,18 +110,23 @@ impl Follower<'_> {
         false
     }
 
-    /// Waits for quiet and writes, until no change came in meanwhile or the burst is cut off.
+    /// Waits for quiet and writes, until no change came in meanwhile.
+    ///
+    /// A long burst ends once it only repeats files. So a slow download of many files gives one
+    /// reload, and a config that never rests cannot put it off.
     fn take_burst(&mut self) {
         let settle = self.agent.plan.settle;
-        let cut_off = Instant::now() + settle * LONGEST_BURST;
+        let (started, mut taken) = (Instant::now(), BTreeSet::new());
         loop {
-            while Instant::now() < cut_off
-                && self.wait_for_change(Some(cut_off.min(Instant::now() + settle)))
-            {}
+            let cut_off = Instant::now() + settle * LONGEST_BURST;
+            while Instant::now() < cut_off && self.wait_for_change(Some(Instant::now() + settle)) {}
             let work = self.inbox.take();
+            taken.extend(work.keys().copied());
             self.file_retries.retain(|file, _| !work.contains_key(file));
             self.update(work);
-            if Instant::now() >= cut_off || !self.wait_for_change(Some(Instant::now())) {
+            let is_young = started.elapsed() < settle * LONGEST_BURST;
+            let goes_on = self.inbox.has_any(|file| is_young || !taken.contains(file));
+            if !goes_on || self.agent.plan.stop.is_requested() {
                 return;
             }
         }

@@ -10,7 +10,7 @@ use crate::client::Config;
 use crate::locks::Unpoisoned;
 
 /// Content that may wait here. Beyond it, the agent gets each config again when its turn comes.
-const WAITING_BYTES: usize = 4 << 20;
+const WAITING_BYTES: usize = 2 << 20;
 
 pub(super) struct Inbox {
     waiting: Mutex<(Work, usize)>,
@@ -33,6 +33,10 @@ impl Inbox {
         *bytes += size(&config);
         work.insert(file, config);
         let _ = self.ring.try_send(());
+    }
+
+    pub fn has_any(&self, is_wanted: impl Fn(&usize) -> bool) -> bool {
+        self.waiting.lock().unpoisoned().0.keys().any(is_wanted)
     }
 
     pub fn take(&self) -> Work {
