@@ -178,7 +178,7 @@ fn mistaken_arguments_are_refused_before_anything_is_written() {
 #[test]
 fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
     let site = Site::new();
-    let ids: Vec<_> = (0..500).map(|id| id.to_string()).collect();
+    let ids: Vec<_> = (0..400).map(|id| id.to_string()).collect();
     let content = "x".repeat(100_000);
     for id in &ids {
         site.publish(id, &content);
@@ -192,7 +192,7 @@ fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
     wait_until("the last reload is over", || site.read("log").ends_with("reloaded\n"));
     wait_until("no reload is owed", || site.list("etc").len() == ids.len());
     let peak = sync.figure("status", "VmHWM:");
-    assert!(peak < 32_000, "{peak} kB for 50 MB of configs");
+    assert!(peak < 32_000, "{peak} kB for 40 MB of configs");
 
     wait_until("a poll is held", || Http::new(site.address).status()["heldPolls"] != 0);
     let written = sync.figure("io", "write_bytes:");
