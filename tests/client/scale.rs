@@ -101,28 +101,34 @@ fn more_content_than_one_answer_holds_arrives_in_batches() {
 
 #[test]
 #[cfg(feature = "cli")]
-#[ignore = "starts 5,000 clients"]
+#[ignore = "starts 5,000 clients, and needs --release"]
 fn five_thousand_clients_watch_again_within_ten_seconds_of_a_restart_long_form() {
     use std::time::{Duration, Instant};
 
     use crate::support::Process;
 
     const CLIENTS: usize = 5_000;
+    if cfg!(debug_assertions) {
+        panic!("use --release: unoptimised, these clients would swamp the machine");
+    }
     tinacos::server::tune_process();
     let data = tempfile::tempdir().unwrap();
-    let mut server = Process::serve(data.path(), &[]);
+    let server = Process::serve(data.path(), &[]);
     let clients: Vec<_> = (0..CLIENTS).map(|_| client(server.address)).collect();
     let watchers: Vec<_> = clients.iter().map(|client| Watcher::new(client, "a")).collect();
     server.http().wait_for_holds(CLIENTS);
 
-    server.stop();
+    let address = server.address.to_string();
+    drop(server);
     // Long enough for every client to reach its longest pause.
     thread::sleep(Duration::from_secs(8));
-    let server = Process::serve(data.path(), &["--listen", &server.address.to_string()]);
+    let server = Process::serve(data.path(), &["--listen", &address]);
     let restarted = Instant::now();
     server.http().wait_for_holds(CLIENTS);
     println!("all were watching again after {:?}", restarted.elapsed());
     assert!(restarted.elapsed() < Duration::from_secs(10));
     server.http().publish("a", "1");
     watchers.iter().for_each(|watcher| drop(watcher.expect("1")));
+    // Before the server, so that they do not all start retrying.
+    drop(clients);
 }

@@ -219,13 +219,12 @@ impl Poller {
         let Changes { values, fetch, more, .. } = changes;
         let named: HashSet<_> = values.iter().map(|(key, _)| key).chain(&fetch).cloned().collect();
         self.with_entries(round, values, |key, entry, value, woken| {
-            self.learn_reported(round, key, entry, value.into(), woken);
+            self.learn(round, key, entry, value.into(), true, woken);
         });
         if !more {
             let unchanged = round.unconfirmed.iter().filter(|key| !named.contains(key));
             self.with_entries(round, unchanged.map(|key| (key, ())), |key, entry, (), woken| {
-                self.learn(round, key, entry, entry.known.confirmed(), woken);
-                entry.clear_trouble();
+                self.learn(round, key, entry, entry.known.confirmed(), false, woken);
             });
         }
         self.fetch(round, &fetch)
@@ -235,13 +234,16 @@ impl Poller {
 
     /// Gets each key by itself. Returns whether all could be read.
     fn fetch(&self, round: &Round, keys: &[Key]) -> bool {
-        let (agent, keys) = {
-            let state = self.shard.lock();
-            let watched = keys.iter().filter(|key| state.entries.contains_key(key));
-            (state.agent.clone(), watched.collect::<HashSet<_>>().into_iter().collect::<Vec<_>>())
-        };
+        let state = self.shard.lock();
+        let watched: HashSet<_> =
+            keys.iter().filter(|key| state.entries.contains_key(key)).collect();
+        let is_relay = watched.iter().any(|key| state.entries[*key].relay);
+        let (agent, keys) = (state.agent.clone(), Vec::from_iter(watched));
+        drop(state);
+        // What a tinacos leaves to a get is large, and a relay has little memory.
+        let threads = if is_relay && self.inline == Some(true) { 1 } else { PARALLEL_GETS };
         let failed = AtomicUsize::new(0);
-        in_parallel(&keys, PARALLEL_GETS, |&key| {
+        in_parallel(&keys, threads, |&key| {
             if failed.load(Relaxed) >= FAILED_GETS_PER_ROUND {
                 return;
             }
@@ -251,7 +253,7 @@ impl Poller {
                 round,
                 [(key, outcome)],
                 |key, entry, outcome, woken| match outcome {
-                    Ok(value) => self.learn_reported(round, key, entry, value.into(), woken),
+                    Ok(value) => self.learn(round, key, entry, value.into(), true, woken),
                     Err(error) if error.is_outage() => {
                         if entry.fault() {
                             log::warn!("cannot get {key}, and will keep trying: {error}");
@@ -264,31 +266,16 @@ impl Poller {
         failed.into_inner() == 0
     }
 
-    /// Takes the value of a key that the server reported as changed.
-    fn learn_reported(
-        &self,
-        round: &Round,
-        key: &Key,
-        entry: &mut Entry,
-        known: Known,
-        woken: &mut Woken,
-    ) {
-        if self.learn(round, key, entry, known, woken) || round.bait.as_ref() == Some(key) {
-            entry.clear_trouble();
-        } else if entry.fault() {
-            log::warn!("the server keeps reporting a change to {key}, but there is none");
-        }
-    }
-
-    /// Returns whether the value differs from what was known.
+    /// Takes the server's word on a key. `reported` says that the poll named it as changed.
     fn learn(
         &self,
         round: &Round,
         key: &Key,
         entry: &mut Entry,
         known: Known,
+        reported: bool,
         woken: &mut Woken,
-    ) -> bool {
+    ) {
         let snapshots = self.shared.snapshots().filter(|_| !entry.relay);
         // Sharing the entry's key saves a copy of it for as long as the value is kept.
         let known = match known {
@@ -301,7 +288,11 @@ impl Poller {
         // A get saw another value meanwhile. The next poll settles which one the snapshot keeps.
         entry.unconfirmed = !recorded;
         round.fruitful.fetch_or(differs || was_owed, Relaxed);
-        differs
+        if differs || !reported || round.bait.as_ref() == Some(key) {
+            entry.clear_trouble();
+        } else if entry.fault() {
+            log::warn!("the server keeps reporting a change to {key}, but there is none");
+        }
     }
 
     fn fail(&mut self, round: &Round, error: &Error) {
