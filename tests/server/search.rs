@@ -83,4 +83,9 @@ fn a_batch_is_deleted_by_ids_and_wakes_listeners() {
     assert_eq!(answer.json()["data"], true);
     assert_eq!(poll.answer().changed(), ["web.json"]);
     assert_eq!(http.status()["configs"], 2);
+
+    let without_base = column(&http.get("/v1/tinacos/configs?q=beta-only", &[]).json(), "id");
+    let ids = [("ids", &*without_base[0].to_string())];
+    http.call("DELETE", "/v1/cs/configs?delType=ids", &ids).text();
+    http.at("10.0.0.1").config("beta-only").with_status(404);
 }

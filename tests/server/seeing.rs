@@ -13,7 +13,8 @@ fn health_and_state_have_nacoss_shapes() {
         assert_eq!(http.get(&format!("/v1/console/health/{probe}"), &[]).text(), "OK");
         assert_eq!(http.get(&format!("/v2/console/health/{probe}"), &[]).json()["data"], "ok");
     }
-    assert_eq!(http.get("/v1/console/server/state", &[]).json()["standalone_mode"], "standalone");
+    let state = json!({ "standalone_mode": "standalone", "product": "tinacos" });
+    assert_has(&http.get("/v1/console/server/state", &[]).json(), state);
     let member = json!({ "ip": "127.0.0.1", "port": server.address().port(), "state": "UP" });
     assert_has(&http.get("/v1/core/cluster/self", &[]).json()["data"], member.clone());
     assert_has(&http.get("/v1/core/cluster/nodes", &[]).json()["data"][0], member);

@@ -168,9 +168,10 @@ pub(super) fn keys_by_id(
 ) -> Result<Vec<(u64, Key)>> {
     let mut found = Vec::new();
     call.api.catalog.scan(None, |key, entry| {
-        found.extend(
-            entry.live().filter(|head| ids.contains(&head.id)).map(|head| (head.id, key.clone())),
-        );
+        // A config without a base is listed under the id of its beta or of a tag.
+        let heads = entry.live().into_iter().chain(entry.others.iter().map(|(_, head)| head));
+        let listed = heads.take(1).filter(|head| ids.contains(&head.id));
+        found.extend(listed.map(|head| (head.id, key.clone())));
     });
     // The refusal gives the id, since the name is not the caller's to see.
     match found.iter().find(|(_, key)| !call.caller.may(action, key)) {

@@ -111,7 +111,13 @@ pub(super) fn data_change(call: &mut Call) -> Result<Step> {
 pub(super) fn nacos_state(call: &mut Call) -> Result<Step> {
     let mode = if call.api.catalog.store.is_shared() { "cluster" } else { "standalone" };
     let auth = call.api.auth.is_some().to_string();
-    let state = json!({ "standalone_mode": mode, "function_mode": "config", "version": VERSION, "auth_enabled": auth });
+    let state = json!({
+        "standalone_mode": mode,
+        "function_mode": "config",
+        "version": VERSION,
+        "auth_enabled": auth,
+        "product": "tinacos",
+    });
     Ok(replies::json(&state).into())
 }
 
