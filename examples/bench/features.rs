@@ -128,7 +128,9 @@ fn operator() -> Result {
         let done = AtomicBool::new(false);
         let search = || http(server, 1, |_| get_request(&format!("/nacos{content_search}")));
         std::thread::scope(|scope| {
-            scope.spawn(|| (0..).take_while(|_| !done.load(Relaxed)).try_for_each(|_| search().map(drop)));
+            scope.spawn(|| {
+                (0..).take_while(|_| !done.load(Relaxed)).try_for_each(|_| search().map(drop))
+            });
             let time = http(server, 20_001, |_| get.clone());
             done.store(true, Relaxed);
             time

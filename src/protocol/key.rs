@@ -42,12 +42,19 @@ impl Key {
     /// For names that were checked before, or that are only looked up.
     pub(crate) fn unchecked(namespace: &str, group: &str, data_id: &str) -> Self {
         let mut joined = String::with_capacity(namespace.len() + group.len() + data_id.len() + 2);
-        for part in [namespace, group] {
-            joined.push_str(part);
-            joined.push(SEPARATOR);
-        }
-        joined.push_str(data_id);
+        join(&mut joined, namespace, group, data_id);
+        Self::from_joined(&joined)
+    }
+
+    /// From what [`join`] wrote.
+    pub(super) fn from_joined(joined: &str) -> Self {
         Self(joined.into())
+    }
+
+    /// The one text that the key is made of.
+    #[cfg(feature = "server")]
+    pub(crate) fn joined(&self) -> &str {
+        &self.0
     }
 
     /// False for a name in a poll that no config can have.
@@ -78,6 +85,16 @@ impl Key {
         let (group, data_id) = rest.split_once(SEPARATOR).unwrap_or_default();
         (namespace, group, data_id)
     }
+}
+
+/// Replaces `joined` with the one text that a key is made of.
+pub(super) fn join(joined: &mut String, namespace: &str, group: &str, data_id: &str) {
+    joined.clear();
+    for part in [namespace, group] {
+        joined.push_str(part);
+        joined.push(SEPARATOR);
+    }
+    joined.push_str(data_id);
 }
 
 /// The default namespace is spelled `""`, `public` or `null` on the wire; this gives `""` for all.

@@ -1,11 +1,12 @@
 //! The formats of a poll and of its answers.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigType, Invalid, Key, Md5, form, limits, normalize_namespace, wire};
+use super::{ConfigType, Invalid, Key, Md5, form, key, limits, normalize_namespace, wire};
 
 const FIELD: char = '\u{2}';
 const RECORD: char = '\u{1}';
@@ -46,45 +47,61 @@ fn end_record(text: &mut String, namespace: &str) {
 
 /// Reads the value of the `Listening-Configs` parameter, after form decoding.
 pub fn decode_poll(value: &str) -> Result<Vec<Watch>, Invalid> {
-    // Nacos decodes this value a second time, and some clients count on that.
-    if memchr::memchr2(b'%', b'+', value.as_bytes()).is_some() {
-        return decode_records(&form::decode(wire::LISTENING_CONFIGS, value.as_bytes())?);
-    }
-    decode_records(value)
+    decode_poll_sharing(value, |_| None)
 }
 
-fn decode_records(value: &str) -> Result<Vec<Watch>, Invalid> {
-    let refuse = |rule: &str| Invalid::Malformed(format!("invalid probeModify ({rule})"));
-    if value.trim().is_empty() {
-        return Err(refuse("Listening-Configs is empty"));
+/// `known` may give a key that exists already, which saves each poll a copy of it.
+pub(crate) fn decode_poll_sharing(
+    value: &str,
+    known: impl Fn(&str) -> Option<Key>,
+) -> Result<Vec<Watch>, Invalid> {
+    // Nacos decodes this value a second time, and some clients count on that.
+    let value: Cow<str> = match memchr::memchr2(b'%', b'+', value.as_bytes()) {
+        Some(_) => form::decode(wire::LISTENING_CONFIGS, value.as_bytes())?.into(),
+        None => value.into(),
+    };
+    if value.trim_start().is_empty() {
+        return Err(refuse_poll("Listening-Configs is empty"));
     }
-    let mut watches = Vec::new();
-    let mut start = 0;
-    for end in memchr::memchr_iter(RECORD as u8, value.as_bytes()) {
-        let mut fields = value[start..end].split(FIELD);
-        start = end + 1;
-        let [Some(data_id), Some(group), Some(md5), spelled, None] =
-            [(); 5].map(|()| fields.next())
-        else {
-            return Err(refuse("a record has 3 or 4 fields"));
-        };
-        let spelled = spelled.unwrap_or_default();
-        // A character takes up to three bytes for each UTF-16 unit.
-        if data_id.len() > 3 * limits::DATA_ID || group.len().max(spelled.len()) > 3 * limits::NAME
-        {
-            return Err(refuse("a name is too long"));
+    let records = memchr::memchr_iter(RECORD as u8, value.as_bytes()).count();
+    if records > limits::POLL_KEYS {
+        return Err(refuse_poll(&format!("too many keys, over {}", limits::POLL_KEYS)));
+    }
+    let (mut watches, mut joined) = (Vec::with_capacity(records), String::new());
+    let (mut fields, mut count, mut start) = ([""; 4], 0, 0);
+    for end in memchr::memchr2_iter(FIELD as u8, RECORD as u8, value.as_bytes()) {
+        if let Some(field) = fields.get_mut(count) {
+            *field = &value[start..end];
         }
-        if watches.len() == limits::POLL_KEYS {
-            return Err(refuse(&format!("too many keys, over {}", limits::POLL_KEYS)));
+        (count, start) = (count + 1, end + 1);
+        if value.as_bytes()[end] == RECORD as u8 {
+            let spelled = match std::mem::take(&mut count) {
+                3 => None,
+                4 => Some(fields[3]),
+                _ => return Err(refuse_poll("a record has 3 or 4 fields")),
+            };
+            let [data_id, group, md5, _] = fields;
+            // A character takes up to three bytes for each UTF-16 unit.
+            let longest_name = group.len().max(spelled.map_or(0, str::len));
+            if data_id.len() > 3 * limits::DATA_ID || longest_name > 3 * limits::NAME {
+                return Err(refuse_poll("a name is too long"));
+            }
+            let namespace = spelled.map_or("", normalize_namespace);
+            key::join(&mut joined, namespace, group, data_id);
+            watches.push(Watch {
+                key: known(&joined).unwrap_or_else(|| Key::from_joined(&joined)),
+                md5: (!md5.is_empty())
+                    .then(|| Md5::from_hex(md5.as_bytes()).unwrap_or(Md5::UNKNOWN)),
+                // Normalising only ever shortens a name.
+                spelling: spelled.filter(|spelled| spelled.len() != namespace.len()).map(Box::from),
+            });
         }
-        let namespace = normalize_namespace(spelled);
-        watches.push(Watch {
-            key: Key::unchecked(namespace, group, data_id),
-            md5: (!md5.is_empty()).then(|| Md5::from_hex(md5.as_bytes()).unwrap_or(Md5::UNKNOWN)),
-            spelling: (namespace != spelled).then(|| spelled.into()),
-        });
     }
     Ok(watches)
+}
+
+fn refuse_poll(rule: &str) -> Invalid {
+    Invalid::Malformed(format!("invalid probeModify ({rule})"))
 }
 
 /// The list of changed keys that answers a poll, without its final newline.

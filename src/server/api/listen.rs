@@ -29,8 +29,10 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     let timeout =
         call.request.header(wire::POLL_TIMEOUT).map(|text| call::number(wire::POLL_TIMEOUT, text));
     let timeout = timeout.transpose()?;
+    let (records, index) = (call.params.raw(wire::LISTENING_CONFIGS), call.api.catalog.index());
     let mut watches =
-        listen::decode_poll(call.params.raw(wire::LISTENING_CONFIGS).unwrap_or_default())?;
+        listen::decode_poll_sharing(records.unwrap_or_default(), |key| index.shared_key(key))?;
+    drop(index);
     if let Some(refusal) = refusal(&call.api, &call.caller, &watches) {
         return Ok(if call.is_current { refusal.into() } else { Step::CatchUp });
     }
@@ -61,11 +63,12 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
         match terms {
             Some(terms) => api.holds.park(poll, compared_at, terms, waiter),
             None => {
-                let poll = Arc::new(poll);
-                if !changed.is_empty() {
-                    api.holds.remember(poll.clone());
-                }
-                waiter.answer(&poll, Ok(changed));
+                // Its other keys come again with the next poll, which is held.
+                let watches: Vec<Watch> = listed(&poll, &changed).cloned().collect();
+                let all = (0..watches.len()).collect();
+                let stale = Arc::new(Poll { watches, audience: poll.audience });
+                waiter.answer(&stale, Ok(all));
+                api.holds.remember(stale);
             }
         }
     })))

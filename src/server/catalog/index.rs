@@ -1,7 +1,10 @@
 //! Every key's variants, without their content, and the choice between them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::borrow::Borrow;
+use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
+
+use foldhash::HashMap;
 
 use crate::protocol::{ConfigType, Key, Variant};
 use crate::server::store::Head;
@@ -30,6 +33,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// The one choice that both gets and polls follow.
+    #[inline]
     pub fn choose(&self, audience: &Audience) -> Option<(&Variant, &Head)> {
         let beta = self.others.iter().find(|(variant, head)| {
             *variant == Variant::Beta
@@ -64,9 +68,19 @@ impl Entry {
     }
 }
 
+/// A key that can be looked up by its text, so that a poll need not allocate its keys.
+#[derive(PartialEq, Eq, Hash)]
+struct ByText(Key);
+
+impl Borrow<str> for ByText {
+    fn borrow(&self) -> &str {
+        self.0.joined()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Index {
-    entries: HashMap<Key, Entry>,
+    entries: HashMap<ByText, Entry>,
     /// The same keys, for listing.
     pub(super) order: BTreeSet<Key>,
     /// Keys with base content.
@@ -75,7 +89,12 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.entries.get(key)
+        self.entries.get(key.joined())
+    }
+
+    /// This index's own copy of a key, from the text that the key is made of.
+    pub fn shared_key(&self, joined: &str) -> Option<Key> {
+        self.entries.get_key_value(joined).map(|(key, _)| key.0.clone())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -96,7 +115,7 @@ impl Index {
 
     /// Returns the head that it replaces.
     pub(super) fn set(&mut self, key: Key, variant: Variant, head: Head) -> Option<Head> {
-        let entry = self.entries.entry(key).or_insert_with_key(|key| {
+        let entry = self.entries.entry(ByText(key)).or_insert_with_key(|ByText(key)| {
             self.order.insert(key.clone());
             Entry::default()
         });
@@ -115,7 +134,7 @@ impl Index {
 
     pub(super) fn forget(&mut self, key: &Key) -> Option<Head> {
         self.order.remove(key);
-        let entry = self.entries.remove(key)?;
+        let entry = self.entries.remove(key.joined())?;
         self.configs -= u64::from(entry.live().is_some());
         entry.base
     }

@@ -1,7 +1,8 @@
 //! What a client is served, and whether what it has is still that.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::Catalog;
 use super::index::{Audience, Index};
@@ -114,14 +115,14 @@ impl Catalog {
     /// Like [`stale`](Self::stale) for a new poll, in which the last md5 of a repeated key counts.
     pub fn stale_in_new_poll(&self, watches: &mut Vec<Watch>, audience: &Audience) -> Vec<usize> {
         let stale = self.stale(watches, audience, 0..watches.len());
-        // Repeats that all match change nothing, so the usual poll is spared the search for them.
-        if stale.is_empty() || watches.len() == 1 {
-            return stale;
-        }
-        let mut seen = HashSet::with_capacity(watches.len());
-        let mut is_last: Vec<bool> =
-            watches.iter().rev().map(|watch| seen.insert((&watch.key, &watch.spelling))).collect();
-        if seen.len() == watches.len() {
+        // Repeats that all match change nothing, so only those of a stale key are looked for.
+        let suspects: HashSet<&Key> = stale.iter().map(|&place| &watches[place].key).collect();
+        let mut seen = HashSet::default();
+        let is_last = watches.iter().rev().map(|watch| {
+            !suspects.contains(&watch.key) || seen.insert((&watch.key, &watch.spelling))
+        });
+        let mut is_last: Vec<bool> = is_last.collect();
+        if !is_last.contains(&false) {
             return stale;
         }
         watches.retain(|_| is_last.pop().unwrap_or(true));

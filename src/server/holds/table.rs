@@ -1,9 +1,12 @@
 //! The parked polls, indexed by key, and the polls that ended a moment ago.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
 
 use super::{Poll, Waiter};
 use crate::protocol::Key;
@@ -65,8 +68,10 @@ impl Table {
     }
 
     pub fn remember(&mut self, poll: Arc<Poll>, now: Duration) {
-        self.ended_keys += poll.watches.len();
-        self.ended.push_back((poll, now));
+        if !poll.watches.is_empty() {
+            self.ended_keys += poll.watches.len();
+            self.ended.push_back((poll, now));
+        }
         self.forget_old(now);
     }
 
