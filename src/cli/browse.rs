@@ -114,9 +114,10 @@ fn describe(status: &Status) -> String {
         ("held polls", status.held_polls.to_string()),
         ("store", output::size(status.store_bytes)),
     ]);
-    if let Some(Upstream { address, up, age_seconds, keys, betas }) = &status.upstream {
+    if let Some(Upstream { address, up, problem, age_seconds, keys, betas }) = &status.upstream {
         text += &output::facts([
             ("upstream", format!("{address} ({})", up_or_down(*up))),
+            ("problem", problem.clone().unwrap_or_default()),
             ("age of copy", age_seconds.map_or("never current".into(), output::span)),
             ("mirrored keys", keys.to_string()),
             ("served betas", output::list(betas)),

@@ -266,8 +266,10 @@ pub struct Node {
 pub struct Upstream {
     /// Where that server is.
     pub address: String,
-    /// Whether it answers.
+    /// Whether it answers, and accepts the mirror's account.
     pub up: bool,
+    /// Why the copy is not kept current, if it is not.
+    pub problem: Option<String>,
     /// Seconds since the copy was last known to be current; `None` if it never was.
     pub age_seconds: Option<u64>,
     /// Keys that are watched there.

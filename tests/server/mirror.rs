@@ -200,7 +200,8 @@ fn it_has_its_own_account_upstream_and_its_own_users_at_home() {
     assert_contains(&admin.config("secret").with_status(503), "may not read");
     central.publish("site-a", "2");
     device.wait_for("site-a", "2");
-    assert_has(&admin.upstream(), json!({ "up": true, "ageSeconds": 0 }));
+    let problem = "1 of 2 configs cannot be copied; the log says why";
+    assert_has(&admin.upstream(), json!({ "up": true, "ageSeconds": 0, "problem": problem }));
 }
 
 #[test]

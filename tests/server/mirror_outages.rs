@@ -120,6 +120,7 @@ fn a_revoked_account_is_seen_and_costs_no_config() {
     wait_for_age(&site);
     assert_eq!(site.config("a").text(), "1");
     assert_contains(&site.config("unseen").with_status(503), "cannot log in as site");
+    assert_contains(site.upstream()["problem"].as_str().unwrap(), "cannot log in as site");
     assert_eq!(mirror.log().matches("cannot log in as site").count(), 1, "{}", mirror.log());
 
     central.user("site", &[("*", "r")]);

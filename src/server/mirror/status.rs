@@ -21,9 +21,15 @@ impl Mirror {
             }
         }
         let (up, keys) = (link.up && state.locked_out.is_none(), state.keys.len() as u64);
+        // Counted and not named, since every user may see this.
+        let troubled = state.keys.values().filter(|watched| watched.trouble.is_some()).count();
+        let refusals = (troubled > 0)
+            .then(|| format!("{troubled} of {keys} configs cannot be copied; the log says why"));
+        let outage = link.problem.map(|problem| problem.to_string());
+        let problem = outage.or(state.locked_out.clone()).or(refusals);
         drop(state);
         let age_seconds = age.map(|age| age.as_secs()).or_else(|| self.seconds_since_last_change());
-        Upstream { address: link.server, up, age_seconds, keys, betas: self.betas() }
+        Upstream { address: link.server, up, problem, age_seconds, keys, betas: self.betas() }
     }
 
     /// An idle mirror writes nothing, so after a restart only its last change has a time.

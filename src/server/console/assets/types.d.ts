@@ -84,6 +84,7 @@ interface ClusterNode {
 interface Upstream {
   address: string;
   up: boolean;
+  problem: string | null;
   ageSeconds: number | null;
   keys: number;
   betas: Key[];

@@ -36,10 +36,11 @@ function cluster(nodes) {
 }
 
 /** @param {Upstream} upstream */
-function mirror({ address, up, ageSeconds, keys, betas }) {
+function mirror({ address, up, problem, ageSeconds, keys, betas }) {
   const age = ageSeconds === null ? t("never") : t("{0} ago", duration(ageSeconds));
   return [
     h("h2", "", t("Mirror of {0}", address)),
+    problem !== null && notice("bad", problem),
     tiles([
       [t("State"), upOrDown(up)],
       [t("Last in step"), age],
