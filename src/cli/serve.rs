@@ -5,6 +5,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
@@ -238,7 +240,13 @@ impl Serve {
         server::tune_process();
         let mut signals = Signals::new([SIGTERM, SIGINT])?;
         let waiting = signals.handle();
+        // A start can wait long for a database, and has nothing to finish.
+        let starting = Arc::new(AtomicBool::new(true));
+        for signal in [SIGTERM, SIGINT] {
+            signal_hook::flag::register_conditional_shutdown(signal, 0, starting.clone())?;
+        }
         let server = self.builder()?.on_worn_out(move || waiting.close()).start()?;
+        starting.store(false, Ordering::SeqCst);
         self.announce(&server);
         if signals.forever().next().is_some() {
             return Ok(());

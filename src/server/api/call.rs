@@ -82,7 +82,12 @@ impl Call {
             Ok(Step::Reply(reply)) => self.finish(Ok(reply)),
             Ok(Step::Commit(edit)) => {
                 let (catalog, actor) = (self.api.catalog.clone(), self.actor());
-                catalog.submit(move |tx| edit(tx, &actor), move |reply| self.finish(reply));
+                let key = catalog.store.is_shared().then(|| self.key().ok()).flatten();
+                catalog.submit_about(
+                    key,
+                    move |tx| edit(tx, &actor),
+                    move |reply| self.finish(reply),
+                );
             }
             Ok(Step::Wait) => self.move_to(Lane::Waiting, Self::run),
             Ok(Step::CatchUp) => self.catch_up(Self::run),

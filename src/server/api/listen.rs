@@ -42,6 +42,9 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     let (mut audience, catalog) = (configs::audience(call)?, &call.api.catalog);
     let (inline, no_hangup) = (is_set(call, wire::INLINE), is_set(call, wire::NO_HANGUP));
     audience.hears_doubts = inline && no_hangup;
+    if !audience.hears_doubts {
+        catalog.require_no_doubt(watches.iter().map(|watch| &watch.key))?;
+    }
     let compared_at = catalog.revision();
     let changed = catalog.stale_in_new_poll(&mut watches, &audience);
     // Md5s have no order: the client may be the one that is ahead.

@@ -132,6 +132,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(tx: &mut Transaction, drafts: Vec<Draft>, policy: Policy) -> Result<Self> {
         let (mut report, mut writes) = (ImportReport::default(), Vec::new());
+        tx.read_ahead(drafts.iter().map(|draft| &draft.key))?;
         let mut seen = std::collections::HashSet::new();
         for draft in drafts {
             if !seen.insert(draft.key.clone()) {

@@ -1,21 +1,62 @@
 //! Reading what other nodes have written: when asked to, and every second in any case.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
+use super::doubts::Doubts;
+use super::memory::Recent;
 use super::{Catalog, Event};
-use crate::server::error::Result;
+use crate::locks::Unpoisoned;
+use crate::server::error::{Error, Result};
 use crate::server::store::Follower;
 use crate::server::threads::contained;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+const INTERVAL_WHILE_CUT_OFF: Duration = Duration::from_millis(250);
 /// A node that has not read for this long, such as one that was frozen, reads before it serves.
-const LEASE: Duration = Duration::from_millis(1_500);
+const LEASE_MILLIS: u64 = 1_500;
+/// Catch-ups that nothing demands get one turn in this time, and can save up a second's worth.
+const TURN_MILLIS: u64 = 5;
+const RELOAD_ATTEMPTS: usize = 5;
 
 /// Called after a read that began after it was queued. `None` stops the follower.
 pub(super) type Request = Option<Box<dyn FnOnce() + Send>>;
+
+/// What only a cluster's node keeps. Times are in milliseconds from `started`.
+pub(super) struct Following {
+    started: Instant,
+    /// When the last catch-up that worked began.
+    read_at: AtomicU64,
+    /// Up to when the turns for optional catch-ups are used.
+    turns_until: AtomicU64,
+    recent: Mutex<Recent>,
+    pub doubts: Doubts,
+    pub cache_bytes: usize,
+}
+
+impl Following {
+    pub fn new(cache_bytes: usize) -> Self {
+        Self {
+            started: Instant::now(),
+            read_at: AtomicU64::new(0),
+            turns_until: AtomicU64::new(0),
+            recent: Mutex::default(),
+            doubts: Doubts::default(),
+            cache_bytes,
+        }
+    }
+
+    pub fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.recent.lock().unpoisoned()
+    }
+
+    fn millis(&self, time: Instant) -> u64 {
+        time.duration_since(self.started).as_millis() as u64
+    }
+}
 
 impl Catalog {
     /// Reads once for all who wait. If that fails, [`is_cut_off`](Self::is_cut_off) says so.
@@ -27,23 +68,40 @@ impl Catalog {
 
     /// Whether this node's last read is too old to vouch for what it serves.
     pub fn is_out_of_date(&self, now: Instant) -> bool {
-        now > self.started + Duration::from_millis(self.read_at_millis.load(SeqCst)) + LEASE
+        self.following.millis(now) > self.following.read_at.load(SeqCst) + LEASE_MILLIS
+    }
+
+    /// Takes a turn, if there is one. So gets at ordinary rates are exact, and a flood of them is
+    /// served from a memory that is one turn old at most.
+    pub fn can_afford_catch_up(&self, now: Instant) -> bool {
+        let now = self.following.millis(now);
+        let take = |until: u64| (until < now + 1_000).then(|| until.max(now) + TURN_MILLIS);
+        self.following.turns_until.fetch_update(SeqCst, SeqCst, take).is_ok()
     }
 
     pub(super) fn run_follower(&self, requests: &Receiver<Request>) {
-        let mut follower = Follower::default();
+        let (mut follower, mut warmed) = (Follower::new(&self.store), 0);
+        // All was read a moment ago, so this link need not count as new. A failure will recur.
+        let _ = follower.latest();
         loop {
-            let first = match requests.recv_timeout(INTERVAL) {
+            if !self.is_cut_off() {
+                self.warm(&mut follower, &mut warmed);
+            }
+            let interval = if self.is_cut_off() { INTERVAL_WHILE_CUT_OFF } else { INTERVAL };
+            let first = match requests.recv_timeout(interval) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
-            let waiting: Vec<Request> = first.into_iter().chain(requests.try_iter()).collect();
-            let stop = waiting.iter().any(Option::is_none);
-            if stop {
-                self.cut_off.store(true, SeqCst);
-            } else {
-                self.read_once(&mut follower);
+            let mut waiting: Vec<Request> = first.into_iter().chain(requests.try_iter()).collect();
+            if waiting.iter().all(Option::is_some) {
+                self.read_once(&mut follower, &mut warmed);
             }
+            if self.is_cut_off() {
+                // Those who came meanwhile need not wait for a second failure.
+                waiting.extend(requests.try_iter());
+            }
+            let stop = waiting.iter().any(Option::is_none);
+            self.cut_off.fetch_or(stop, SeqCst);
             for then in waiting.into_iter().flatten() {
                 contained(then);
             }
@@ -53,32 +111,58 @@ impl Catalog {
         }
     }
 
-    fn read_once(&self, follower: &mut Follower) {
-        let began = self.started.elapsed();
-        let result = self.read_changes(follower);
-        if result.is_ok() {
-            self.read_at_millis.store(began.as_millis() as u64, SeqCst);
-        }
-        let was_cut_off = self.cut_off.swap(result.is_err(), SeqCst);
-        if was_cut_off || result.is_err() {
-            self.set_problem(result.as_ref().err());
-        }
-        if was_cut_off && result.is_ok() {
-            self.tell(Event::Recovered);
+    fn read_once(&self, follower: &mut Follower, warmed: &mut u64) {
+        let (began, heard) = (Instant::now(), self.following.doubts.heard());
+        match self.read_changes(follower, warmed) {
+            Ok(()) => {
+                self.following.read_at.store(self.following.millis(began), SeqCst);
+                if self.cut_off.swap(false, SeqCst) {
+                    self.set_problem(None);
+                    self.tell(Event::Recovered);
+                }
+                self.following.doubts.settle(heard);
+            }
+            Err(error) => {
+                // Requests stop waiting for us once we are cut off, so the doubts come first.
+                let has_changed = self.following.doubts.survey(self.revision());
+                self.set_problem(Some(&error));
+                if !self.cut_off.swap(true, SeqCst) || has_changed {
+                    self.tell(Event::Recovered);
+                }
+            }
         }
     }
 
-    fn read_changes(&self, follower: &mut Follower) -> Result<()> {
+    fn read_changes(&self, follower: &mut Follower, warmed: &mut u64) -> Result<()> {
         let known = self.revision();
-        if !self.is_cut_off() {
-            let outcome = follower.changes_since(&self.store, known)?;
-            if outcome.revision >= known {
-                return self.follow(outcome);
+        let (latest, is_new_link) = follower.latest()?;
+        let is_in_doubt = is_new_link || self.is_cut_off();
+        if latest >= known && (!is_in_doubt || self.is_in_history(follower, known)?) {
+            // Most catch-ups find nothing, and then cost one round trip.
+            return if latest == known {
+                Ok(())
+            } else {
+                self.follow(follower.changes_since(known)?)
+            };
+        }
+        *warmed = 0;
+        for _ in 0..RELOAD_ATTEMPTS {
+            let known = self.revision();
+            if self.reload(follower.changes_since(0)?, known)? {
+                log::info!("read the whole database again, at revision {}", self.revision());
+                return Ok(());
             }
         }
-        // The database may have been restored from a backup, so nothing that we hold is certain.
-        self.cut_off.store(true, SeqCst);
-        let everything = follower.changes_since(&self.store, 0)?;
-        self.reload(everything, known)
+        Err(Error::Unavailable("the database changed each time that it was read".into()))
+    }
+
+    /// Whether the database has our last change, and so all before it. One that was restored may
+    /// have used the same revisions for other changes.
+    fn is_in_history(&self, follower: &mut Follower, known: u64) -> Result<bool> {
+        let mut last = None;
+        self.scan(None, |_, entry| {
+            last = last.take().or_else(|| entry.heads().find(|h| h.revision == known).cloned());
+        });
+        last.map_or(Ok(known == 0), |head| follower.has(&head))
     }
 }

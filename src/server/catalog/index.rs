@@ -57,6 +57,11 @@ impl Entry {
         self.base.as_ref().filter(|head| head.md5.is_some())
     }
 
+    /// The newest version of each variant.
+    pub fn heads(&self) -> impl Iterator<Item = &Head> {
+        self.others.iter().map(|(_, head)| head).chain(&self.base)
+    }
+
     /// Whether any variant has content.
     pub fn exists(&self) -> bool {
         self.live().is_some() || !self.others.is_empty()
@@ -104,10 +109,7 @@ impl Index {
     /// The revisions that stand for the same content in both.
     pub(super) fn revisions_also_in(&self, other: &Self) -> HashSet<u64> {
         let versions = |index: &Self| -> HashSet<_> {
-            let heads = index
-                .entries
-                .values()
-                .flat_map(|entry| entry.others.iter().map(|(_, head)| head).chain(&entry.base));
+            let heads = index.entries.values().flat_map(Entry::heads);
             heads.map(|head| (head.revision, head.md5)).collect()
         };
         versions(self).intersection(&versions(other)).map(|(revision, _)| *revision).collect()

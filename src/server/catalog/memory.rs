@@ -1,5 +1,6 @@
 //! Bringing what is served in line with what the store has committed.
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::RwLockWriteGuard;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -7,8 +8,11 @@ use super::cache::Cache;
 use super::index::Index;
 use super::{Catalog, Directory, Event};
 use crate::locks::Unpoisoned;
-use crate::server::error::{Error, Result};
+use crate::protocol::Key;
+use crate::server::error::Result;
 use crate::server::store::{Change, Outcome};
+
+const RECENT_KEYS: usize = 4_096;
 
 /// All that is served, locked together, so that a transaction appears at one moment.
 pub(super) struct Memory<'a> {
@@ -22,7 +26,9 @@ impl Memory<'_> {
         let (replaced, fresh) = match change {
             Change::Config { key, variant, head, content } => {
                 let fresh = content.map(|content| (head.revision, content));
-                (self.index.set(key, variant, head), fresh)
+                let revision = head.revision;
+                // The writer and the follower can both bring the same version.
+                (self.index.set(key, variant, head).filter(|old| old.revision != revision), fresh)
             }
             Change::Forgotten(key) => (self.index.forget(&key), None),
             Change::Record { kind, name, value } => {
@@ -63,6 +69,9 @@ impl Catalog {
                 }
                 memory.apply(change)?;
             }
+            if self.store.is_shared() {
+                self.following.recent().note(outcome.revision, &keys);
+            }
             self.revision.store(outcome.revision, SeqCst);
         }
         drop(memory);
@@ -76,22 +85,65 @@ impl Catalog {
         Ok(())
     }
 
-    /// Replaces all that is served, unless a write has landed since revision `known`.
-    pub(super) fn reload(&self, everything: Outcome, known: u64) -> Result<()> {
-        let mut memory = self.memory();
-        if self.revision() != known {
-            return Err(Error::Unavailable("the database changed while it was read".into()));
+    /// Replaces all that is served with what was read when the revision was `known`. Returns false
+    /// instead if one of this node's writes has overtaken that read.
+    pub(super) fn reload(&self, everything: Outcome, known: u64) -> Result<bool> {
+        // Built aside, so that gets go on meanwhile.
+        let (mut index, mut directory) = (Index::default(), Directory::default());
+        for change in everything.changes {
+            match change {
+                Change::Config { key, variant, head, .. } => drop(index.set(key, variant, head)),
+                Change::Record { kind, name, value } => directory.apply(&kind, &name, &value)?,
+                Change::Forgotten(_) => {}
+            }
         }
-        let before = std::mem::take(&mut *memory.index);
-        *memory.directory =
-            Directory { generation: memory.directory.generation + 1, ..Directory::default() };
-        everything.changes.into_iter().try_for_each(|change| memory.apply(change))?;
         // After a restore, a revision can stand for other content than it did.
-        let unchanged = before.revisions_also_in(&memory.index);
+        let unchanged = self.index().revisions_also_in(&index);
+        let mut memory = self.memory();
+        if self.revision() > known.max(everything.revision) {
+            return Ok(false);
+        }
+        directory.generation = memory.directory.generation + 1;
+        std::mem::swap(&mut *memory.index, &mut index);
+        *memory.directory = directory;
         memory.cache.retain(|revision| unchanged.contains(&revision));
+        self.following.recent().restart(everything.revision);
         self.revision.store(everything.revision, SeqCst);
         drop(memory);
         self.tell(Event::Accounts);
-        Ok(())
+        self.tell(Event::Recovered);
+        Ok(true)
+    }
+}
+
+/// The keys of the last changes on a cluster's node.
+#[derive(Default)]
+pub(super) struct Recent {
+    /// Each with a revision at or after its change, oldest first.
+    keys: VecDeque<(u64, Key)>,
+    /// No change after this revision is missing.
+    complete_after: u64,
+}
+
+impl Recent {
+    pub fn restart(&mut self, revision: u64) {
+        *self = Self { keys: VecDeque::new(), complete_after: revision };
+    }
+
+    fn note(&mut self, revision: u64, keys: &[Key]) {
+        for key in keys {
+            if self.keys.len() == RECENT_KEYS
+                && let Some((oldest, _)) = self.keys.pop_front()
+            {
+                self.complete_after = oldest;
+            }
+            self.keys.push_back((revision, key.clone()));
+        }
+    }
+
+    /// At least the keys that changed after `known`; `None` if that is too long ago.
+    pub fn since(&self, known: u64) -> Option<HashSet<Key>> {
+        let later = self.keys.iter().rev().take_while(|(revision, _)| *revision > known);
+        (known >= self.complete_after).then(|| later.map(|(_, key)| key.clone()).collect())
     }
 }

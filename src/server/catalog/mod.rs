@@ -2,24 +2,28 @@
 
 mod cache;
 mod directory;
+mod doubts;
 pub(crate) mod edits;
 mod follower;
 mod index;
 mod memory;
 mod serving;
+mod warming;
 mod writer;
 
 use std::ops::Bound;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 
 use self::cache::Cache;
 pub(crate) use self::directory::{Directory, NamespaceRecord, Role, Secret, User};
+pub(crate) use self::doubts::News;
 use self::edits::Draft;
+use self::follower::Following;
 use self::index::Index;
 pub(crate) use self::index::{Audience, Entry};
 pub(crate) use self::serving::Chosen;
@@ -35,12 +39,15 @@ use crate::{archive, format};
 /// Keys that a scan visits before it lets a writer in.
 const SCAN_STEP: usize = 512;
 
+/// How long a node that is stopping waits for a database that may hang.
+const LAST_COMMIT: Duration = Duration::from_millis(400);
+
 /// What the dispatcher is told, after the catalog has changed.
 pub(crate) enum Event {
     Changed(Vec<Key>),
     /// Somebody's rights may have ended.
     Accounts,
-    /// Changes that could not be served for a while can be now.
+    /// What can be served has changed with the link to the database.
     Recovered,
     Stop,
 }
@@ -65,9 +72,7 @@ pub(crate) struct Catalog {
     cut_off: AtomicBool,
     validate: bool,
     upstream: Option<String>,
-    started: Instant,
-    /// When the last catch-up that worked began, from `started`.
-    read_at_millis: AtomicU64,
+    following: Following,
     after_commit: OnceLock<Box<dyn Fn() + Send + Sync>>,
     catch_ups: Sender<follower::Request>,
     jobs: Sender<Job>,
@@ -91,8 +96,7 @@ impl Catalog {
             cut_off: AtomicBool::new(false),
             validate: settings.validate,
             upstream: settings.upstream,
-            started: Instant::now(),
-            read_at_millis: AtomicU64::new(0),
+            following: Following::new(settings.cache_bytes),
             after_commit: OnceLock::new(),
             catch_ups,
             jobs,
@@ -108,6 +112,7 @@ impl Catalog {
         drop(memory);
         loaded?;
         catalog.revision.store(revision, SeqCst);
+        catalog.following.recent().restart(revision);
         if catalog.store.is_shared() {
             let shared = catalog.clone();
             threads::spawn("follower", move || shared.run_follower(&requests))?;
@@ -122,7 +127,13 @@ impl Catalog {
     pub fn stop(&self) {
         let _ = self.jobs.send(None);
         if let Some(writer) = self.writer.lock().unpoisoned().take() {
-            let _ = writer.join();
+            let deadline = Instant::now() + LAST_COMMIT;
+            while self.store.is_shared() && !writer.is_finished() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            if !self.store.is_shared() {
+                let _ = writer.join();
+            }
         }
         let _ = self.catch_ups.send(None);
         self.store.close();

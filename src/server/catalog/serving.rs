@@ -29,6 +29,7 @@ pub(crate) type Served = Option<(Chosen, Arc<str>)>;
 impl Catalog {
     /// `Ok(None)` only if the config is known to be absent: that answer erases clients' snapshots.
     pub fn choose(&self, key: &Key, audience: &Audience) -> Result<Option<Chosen>> {
+        self.require_no_doubt([key])?;
         let index = self.index();
         let chosen = index.get(key).and_then(|entry| {
             let (variant, head) = entry.choose(audience)?;
@@ -77,7 +78,7 @@ impl Catalog {
         Err(Error::Unavailable(format!("{key} is changing faster than it can be read")))
     }
 
-    fn cached(&self, head: &Head) -> Option<Arc<str>> {
+    pub(super) fn cached(&self, head: &Head) -> Option<Arc<str>> {
         self.cache.read().unpoisoned().get(head.revision)
     }
 
@@ -101,8 +102,12 @@ impl Catalog {
         let is_stale = |&place: &usize| {
             let Watch { key, md5, .. } = &watches[place];
             match index.get(key).and_then(|entry| entry.choose(audience)) {
+                _ if self.require_no_doubt([key]).is_err() => audience.hears_doubts,
                 Some((_, head)) => {
-                    let can_serve = || !self.is_cut_off() || self.cached(head).is_some();
+                    // Unless all nodes vouch for this one, the client may have the newer content.
+                    let is_newer = || md5.is_none() || self.is_vouched_for();
+                    let can_serve =
+                        || !self.is_cut_off() || (self.cached(head).is_some() && is_newer());
                     head.md5 != *md5 && (audience.hears_doubts || can_serve())
                 }
                 None if self.knows_absent(&index, key) => md5.is_some(),

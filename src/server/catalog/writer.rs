@@ -6,6 +6,7 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, SendError};
 
 use super::Catalog;
+use crate::protocol::Key;
 use crate::server::error::{Error, Result};
 use crate::server::store::Transaction;
 use crate::server::threads::contained;
@@ -19,12 +20,15 @@ const QUEUE: usize = 20_000;
 pub(super) type Job = Option<Box<dyn Edit>>;
 
 pub(super) trait Edit: Send {
+    /// The key that it is likely to write.
+    fn key(&self) -> Option<&Key>;
     /// An error here rolls back the whole batch.
     fn run(&mut self, tx: &mut Transaction) -> Result<()>;
     fn finish(self: Box<Self>, commit: Result<()>);
 }
 
 struct Submitted<F, T, D> {
+    key: Option<Key>,
     edit: Option<F>,
     result: Option<Result<T>>,
     done: D,
@@ -36,6 +40,10 @@ where
     T: Send,
     D: FnOnce(Result<T>) + Send,
 {
+    fn key(&self) -> Option<&Key> {
+        self.key.as_ref()
+    }
+
     fn run(&mut self, tx: &mut Transaction) -> Result<()> {
         let before = tx.revision();
         let Some(edit) = self.edit.take() else { return Ok(()) };
@@ -61,7 +69,17 @@ impl Catalog {
         edit: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        let job = Box::new(Submitted { edit: Some(edit), result: None, done });
+        self.submit_about(None, edit, done);
+    }
+
+    /// Like [`submit`](Self::submit). The keys of a batch are read together, which saves round trips.
+    pub fn submit_about<T: Send + 'static>(
+        &self,
+        key: Option<Key>,
+        edit: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        let job = Box::new(Submitted { key, edit: Some(edit), result: None, done });
         if let Err(error) = self.require_database() {
             job.finish(Err(error));
         } else if self.jobs.len() >= QUEUE {
@@ -107,14 +125,15 @@ impl Catalog {
     fn run_batch(&self, batch: &mut [Box<dyn Edit>]) -> Result<()> {
         self.require_database()?;
         let started = Instant::now();
-        let outcome = self
-            .store
-            .transact(self.revision(), |tx| batch.iter_mut().try_for_each(|edit| edit.run(tx)));
+        let outcome = self.store.transact(self.revision(), |tx| {
+            tx.read_ahead(batch.iter().filter_map(|edit| edit.key()))?;
+            batch.iter_mut().try_for_each(|edit| edit.run(tx))
+        });
         self.metrics.commits.observe(started.elapsed());
-        if let (Ok(_), Some(tell)) = (&outcome, self.after_commit.get()) {
+        let result = outcome.and_then(|outcome| self.follow(outcome));
+        if let (Ok(()), Some(tell)) = (&result, self.after_commit.get()) {
             tell();
         }
-        let result = outcome.and_then(|outcome| self.follow(outcome));
         self.set_problem(result.as_ref().err());
         result
     }

@@ -12,17 +12,21 @@ use crossbeam_channel::{Receiver, Sender};
 use serde::de::DeserializeOwned;
 
 use self::peer::Peer;
-use super::catalog::Catalog;
+use super::catalog::{Catalog, News};
 use super::error::{Error, Result};
 use super::holds::Holds;
 use super::{auth, threads};
-use crate::client::{Client, Request};
+use crate::client::{Client, Method, Request};
 use crate::locks::Unpoisoned;
 use crate::protocol::admin::Node;
 
 pub(crate) const DATA_CHANGE: &str = "/v1/cs/communication/dataChange";
+pub(crate) const NEWS: &str = "/v1/tinacos/node/news";
 pub(crate) const SECRET_HEADER: &str = "Tinacos-Node";
+const CALL_TIMEOUT: Duration = Duration::from_millis(750);
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// After the database's outage all nodes look down for a moment, so none is given up at once.
+const MISSED_BEATS: u32 = 10;
 
 pub(crate) struct Settings {
     /// The `host:port` at which the other nodes reach this one.
@@ -34,7 +38,7 @@ pub(crate) struct Settings {
 #[derive(Default)]
 struct Members {
     nodes: Vec<Node>,
-    /// The other nodes that are up.
+    /// The other nodes that are up, or were lately.
     peers: HashMap<String, Peer>,
 }
 
@@ -66,10 +70,19 @@ impl Cluster {
             stop,
             left,
         });
+        // What the others could not call must not get into their list.
+        let address = &cluster.settings.address;
+        if address.contains(['/', ',']) || cluster.client(address).is_err() {
+            return Err(Error::Settings(format!("cannot advertise {address:?}; use HOST:PORT")));
+        }
         cluster.beat()?;
         let weak = Arc::downgrade(&cluster);
         cluster.catalog.after_commits(move || {
             weak.upgrade().into_iter().for_each(|cluster| cluster.nudge_all())
+        });
+        let weak = Arc::downgrade(&cluster);
+        cluster.catalog.while_cut_off(move |known| {
+            weak.upgrade().map_or_else(|| vec![None], |cluster| cluster.ask_for_news(known))
         });
         let beating = cluster.clone();
         threads::spawn("members", move || {
@@ -98,24 +111,32 @@ impl Cluster {
         let nodes = self.catalog.store.heartbeat(&self.own_node())?;
         let mut known = self.members.lock().unpoisoned().peers.clone();
         let mut peers = HashMap::new();
-        for Node { address, .. } in nodes.iter().filter(|node| node.up && !node.is_self) {
-            peers.insert(
-                address.clone(),
-                known.remove(address).map_or_else(|| self.connect(address), Ok)?,
-            );
+        for Node { address, up, .. } in nodes.iter().filter(|node| !node.is_self) {
+            let mut peer = match known.remove(address) {
+                Some(peer) => peer,
+                None if *up => {
+                    Peer::start(self.client(address)?, self.secret.clone(), self.catalog.clone())?
+                }
+                None => continue,
+            };
+            peer.missed_beats = if *up { 0 } else { peer.missed_beats + 1 };
+            if peer.missed_beats < MISSED_BEATS {
+                peers.insert(address.clone(), peer);
+            }
         }
         *self.members.lock().unpoisoned() = Members { nodes, peers };
         Ok(())
     }
 
-    fn connect(&self, address: &str) -> Result<Peer> {
+    fn client(&self, address: &str) -> Result<Client> {
         let settings = match &self.settings.trusted {
             Some(trusted) => {
                 Client::builder(format!("https://{address}")).ca_certificate(trusted.clone())
             }
             None => Client::builder(address),
         };
-        Peer::start(settings, self.secret.clone())
+        let client = settings.without_files().timeout(CALL_TIMEOUT).build();
+        client.map_err(|error| Error::Settings(error.to_string()))
     }
 
     fn nudge_all(&self) {
@@ -133,10 +154,22 @@ impl Cluster {
         nodes.into_iter().map(|node| if node.is_self { own.clone() } else { node }).collect()
     }
 
-    /// The answers of the other nodes that give one.
-    pub fn ask_all<T: DeserializeOwned>(&self, request: impl Fn() -> Request) -> Vec<T> {
-        let peers = self.members.lock().unpoisoned().peers.clone();
-        peers.values().filter_map(|peer| peer.ask(request())).collect()
+    /// The answers of the other nodes that are up and give one.
+    pub fn ask_all<T: DeserializeOwned + Send>(&self, request: impl Fn() -> Request) -> Vec<T> {
+        let mut peers = self.peers();
+        peers.retain(|peer| peer.missed_beats == 0);
+        let answers = peer::ask_each(&peers, request).into_iter();
+        let warn = |cause: String| log::warn!("cannot ask another node: {cause}");
+        answers.filter_map(|answer| answer.map_err(warn).ok()).collect()
+    }
+
+    fn ask_for_news(&self, known: u64) -> Vec<Option<News>> {
+        let request = || Request::new(Method::GET, NEWS).param("revision", &known.to_string());
+        peer::ask_each(&self.peers(), request).into_iter().map(Result::ok).collect()
+    }
+
+    fn peers(&self) -> Vec<Peer> {
+        self.members.lock().unpoisoned().peers.values().cloned().collect()
     }
 }
 

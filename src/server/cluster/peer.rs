@@ -8,11 +8,11 @@ use crossbeam_channel::Sender;
 use serde::de::DeserializeOwned;
 
 use super::{DATA_CHANGE, SECRET_HEADER};
-use crate::client::{self, Client, Method, Request};
-use crate::server::error::{Error, Result};
+use crate::client::{Client, Method, Request};
+use crate::server::catalog::Catalog;
+use crate::server::error::Result;
 use crate::server::threads;
 
-const TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -23,21 +23,21 @@ pub(super) struct Peer {
     secret: Arc<str>,
     /// Holds one nudge, so that any number of commits during a call cost one more.
     nudges: Sender<()>,
+    /// Our heartbeats in a row at which the database showed it as down.
+    pub missed_beats: u32,
 }
 
 impl Peer {
-    pub fn start(settings: client::Builder, secret: Arc<str>) -> Result<Self> {
-        let client = settings.without_files().timeout(TIMEOUT).build();
-        let client = client.map_err(|error| Error::Settings(error.to_string()))?;
+    pub fn start(client: Client, secret: Arc<str>, catalog: Arc<Catalog>) -> Result<Self> {
         let (nudges, waiting) = crossbeam_channel::bounded(1);
-        let (caller, nudge) = (
-            client.clone(),
-            Request::new(Method::GET, DATA_CHANGE).header(SECRET_HEADER, &*secret),
-        );
+        let (caller, proof) = (client.clone(), secret.clone());
         threads::spawn("nudge", move || {
             let mut pause = FIRST_PAUSE;
             // A lost nudge is not repeated: the peer reads every second by itself.
             for () in waiting {
+                let nudge = Request::new(Method::GET, DATA_CHANGE)
+                    .param("revision", &catalog.revision().to_string())
+                    .header(SECRET_HEADER, &*proof);
                 let Err(error) = caller.call(&nudge) else {
                     pause = FIRST_PAUSE;
                     continue;
@@ -49,17 +49,32 @@ impl Peer {
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
         })?;
-        Ok(Self { client, secret, nudges })
+        Ok(Self { client, secret, nudges, missed_beats: 0 })
     }
 
     pub fn nudge(&self) {
         let _ = self.nudges.try_send(());
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, request: Request) -> Option<T> {
+    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, String> {
         let response = self.client.call(&request.header(SECRET_HEADER, &*self.secret));
-        let response =
-            response.inspect_err(|error| log::warn!("cannot ask another node: {error}")).ok()?;
-        serde_json::from_slice(&response.body).ok()
+        let response = response.map_err(|error| error.to_string())?;
+        serde_json::from_slice(&response.body).map_err(|error| error.to_string())
     }
+}
+
+/// Asks them all at once, so that several silent nodes cost one timeout.
+pub(super) fn ask_each<T: DeserializeOwned + Send>(
+    peers: &[Peer],
+    request: impl Fn() -> Request,
+) -> Vec<Result<T, String>> {
+    thread::scope(|scope| {
+        let calls = peers.iter().map(|peer| {
+            let request = request();
+            thread::Builder::new().spawn_scoped(scope, move || peer.ask(request))
+        });
+        let calls: Vec<_> = calls.collect();
+        let answers = calls.into_iter().map(|call| call.ok()?.join().ok());
+        answers.map(|answer| answer.unwrap_or_else(|| Err("no thread to call it".into()))).collect()
+    })
 }

@@ -165,8 +165,11 @@ impl Holds {
                     self.end_where(|hold| (!hold.waiter.is_allowed(&hold.poll)).then(Vec::new))
                 }
                 Event::Recovered => self.end_where(|hold| {
+                    // Its next poll is refused, which sends the client to another node.
+                    let keys = hold.poll.watches.iter().map(|watch| &watch.key);
+                    let must_move = self.catalog.require_no_doubt(keys).is_err();
                     Some(self.all_stale(&hold.poll))
-                        .filter(|changed| hold.wakes && !changed.is_empty())
+                        .filter(|changed| must_move || (hold.wakes && !changed.is_empty()))
                 }),
                 Event::Stop => return,
             }

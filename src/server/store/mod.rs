@@ -2,6 +2,7 @@
 
 #[cfg(feature = "mysql")]
 mod mysql;
+mod read_ahead;
 mod reads;
 mod rows;
 mod schema;
@@ -16,8 +17,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 #[cfg(feature = "mysql")]
 pub(crate) use self::mysql::MySql;
-pub(crate) use self::reads::Follower;
 pub(crate) use self::rows::{Actor, Change, Content, Details, Head, Slot};
+pub(crate) use self::shared::Follower;
 pub(crate) use self::sql::Driver;
 use self::sql::{Connection, Sharing, Value};
 pub(crate) use self::sqlite::Sqlite;
@@ -83,7 +84,8 @@ impl Store {
                     outcome.changes.push(change)
                 })?;
             }
-            let mut transaction = Transaction { connection, history: self.history, outcome };
+            let ahead = self.is_shared().then(Default::default);
+            let mut transaction = Transaction { connection, history: self.history, outcome, ahead };
             edit(&mut transaction)?;
             let Transaction { connection, outcome, .. } = transaction;
             if outcome.revision != before {
@@ -99,7 +101,10 @@ impl Store {
     pub fn close(&self) {
         self.closed.store(true, SeqCst);
         self.readers.lock().unpoisoned().clear();
-        self.writer.lock().unpoisoned().take();
+        // A writer that hangs on a network is not waited for.
+        if !self.is_shared() || self.writer.try_lock().is_ok() {
+            self.writer.lock().unpoisoned().take();
+        }
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>> {

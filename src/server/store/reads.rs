@@ -2,38 +2,15 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::rows::{self, Change, Head, at_slot, version_columns};
 use super::sql::Connection;
 use super::sql::Value::{Int, Text};
-use super::{Outcome, Store, damaged};
+use super::{Store, damaged};
 use crate::protocol::admin::Version;
 use crate::protocol::{Key, Md5, Variant};
 use crate::server::error::Result;
 use crate::server::glob;
-
-/// Requests wait for a catch-up, so it must notice soon that the database is gone.
-const FOLLOWER_PATIENCE: Duration = Duration::from_secs(2);
-
-/// A connection that only reads what other nodes have written.
-#[derive(Default)]
-pub(crate) struct Follower(Option<Box<dyn Connection>>);
-
-impl Follower {
-    pub fn changes_since(&mut self, store: &Store, known: u64) -> Result<Outcome> {
-        let mut connection =
-            self.0.take().map_or_else(|| store.driver.connect(FOLLOWER_PATIENCE), Ok)?;
-        let mut outcome = Outcome { revision: known, ..Outcome::default() };
-        // Most catch-ups find nothing, and then cost one round trip.
-        if latest(&mut *connection)? != known {
-            let mut visit = |change| outcome.changes.push(change);
-            outcome.revision = store.snapshot(&mut *connection, known, &mut visit)?;
-        }
-        self.0 = Some(connection);
-        Ok(outcome)
-    }
-}
 
 impl Store {
     /// Visits everything, and returns its revision.
@@ -42,7 +19,7 @@ impl Store {
     }
 
     /// Visits all that changed after `known`, as of one moment, and returns that moment's revision.
-    fn snapshot(
+    pub(super) fn snapshot(
         &self,
         connection: &mut dyn Connection,
         known: u64,

@@ -84,6 +84,7 @@ pub(crate) enum Change {
 }
 
 /// A row of `configs`.
+#[derive(Clone)]
 pub(crate) struct Slot {
     pub id: u64,
     pub revision: u64,
@@ -91,6 +92,25 @@ pub(crate) struct Slot {
     pub details: Details,
     pub(super) kept_versions: u64,
     pub(super) kept_bytes: u64,
+}
+
+/// The columns that [`read_slot`] needs.
+macro_rules! slot_columns {
+    () => {
+        "c.id, c.revision, c.md5, c.details, c.kept_versions, c.kept_bytes"
+    };
+}
+pub(super) use slot_columns;
+
+pub(super) fn read_slot(row: &dyn Row) -> Result<Slot> {
+    Ok(Slot {
+        id: row.int(0)?,
+        revision: row.int(1)?,
+        md5: read_md5(row.text(2)?)?,
+        details: read_details(row.text(3)?)?,
+        kept_versions: row.int(4)?,
+        kept_bytes: row.int(5)?,
+    })
 }
 
 /// The condition that finds one row of `configs`.

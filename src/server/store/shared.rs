@@ -1,13 +1,91 @@
 //! What only a cluster's database is asked.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::sql::Connection;
 use super::sql::Value::{Int, Text};
-use super::{Store, Transaction};
+use super::{Head, Outcome, Store, Transaction, damaged, rows};
 use crate::protocol::admin::Node;
 use crate::server::error::{Error, Result};
+
+/// Requests wait for a catch-up, so it must notice soon that the database is gone.
+const FOLLOWER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Each table to copy, with a letter for each column: `i` for a number and `t` for a text.
 const TABLES: [(&str, &str); 3] =
     [("versions", "iittiitttt"), ("configs", "ttttiitiitii"), ("records", "ttti")];
+
+/// A connection that only reads what other nodes have written.
+pub(crate) struct Follower<'a> {
+    store: &'a Store,
+    connection: Option<Box<dyn Connection>>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, connection: None }
+    }
+
+    fn read<T>(&mut self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        let connect = || self.store.driver.connect(FOLLOWER_PATIENCE);
+        let mut connection = self.connection.take().map_or_else(connect, Ok)?;
+        let value = work(&mut *connection)?;
+        self.connection = Some(connection);
+        Ok(value)
+    }
+
+    /// The last revision, and whether the link is new since the last call. If it is, a backup or a
+    /// replica may have taken the database's place.
+    pub fn latest(&mut self) -> Result<(u64, bool)> {
+        let expected = self.store.identity;
+        self.read(|db| {
+            let sql = "SELECT identity, revision, @following IS NULL FROM meta";
+            let meta = db.one(sql, &[], |row| Ok((row.int(0)?, row.int(1)?, row.int(2)? == 1)))?;
+            let (identity, revision, is_new) = meta.ok_or_else(|| damaged("it has no revision"))?;
+            if identity != expected {
+                let cause = "the database now holds another store; restart this node to serve that";
+                return Err(Error::Unavailable(cause.into()));
+            }
+            if is_new {
+                db.execute("SET @following = 1", &[])?;
+            }
+            Ok((revision, is_new))
+        })
+    }
+
+    pub fn changes_since(&mut self, known: u64) -> Result<Outcome> {
+        let (store, mut changes) = (self.store, Vec::new());
+        let revision =
+            self.read(|db| store.snapshot(db, known, &mut |change| changes.push(change)))?;
+        Ok(Outcome { revision, changes, ..Outcome::default() })
+    }
+
+    /// Whether the history has this very version.
+    pub fn has(&mut self, head: &Head) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE revision = ? AND time = ? AND md5 = ?";
+        let md5 = head.md5.map(|md5| md5.to_string()).unwrap_or_default();
+        let values = [Int(head.revision), Int(head.time), Text(&md5)];
+        Ok(self.read(|db| db.one(sql, &values, |_| Ok(())))?.is_some())
+    }
+
+    /// The content of those of `heads` that the history has, by revision.
+    pub fn contents(&mut self, heads: &[Head]) -> Result<Vec<(u64, Arc<str>)>> {
+        let list: Vec<_> = heads.iter().map(|head| head.revision.to_string()).collect();
+        let list = list.join(",");
+        let sql = format!("SELECT revision, content FROM versions WHERE revision IN ({list})");
+        let found = self.read(|db| {
+            db.all(&sql, &[], |row| {
+                let revision = row.int(0)?;
+                let md5 = heads.iter().find(|head| head.revision == revision).and_then(|h| h.md5);
+                // Damage is reported to whoever asks for that config.
+                let intact = |md5| rows::checked(row.text(1).ok()?, md5, revision).ok();
+                Ok(md5.and_then(intact).map(|content| (revision, content)))
+            })
+        })?;
+        Ok(found.into_iter().flatten().collect())
+    }
+}
 
 impl Store {
     /// Says that `own` is alive, and lists all nodes. Only the database's clock is consulted.
@@ -25,8 +103,10 @@ impl Store {
         })
     }
 
+    /// Also forgets the nodes that died too long ago to be listed.
     pub fn leave(&self, address: &str) -> Result<()> {
-        self.read(|db| db.execute("DELETE FROM nodes WHERE address = ?", &[Text(address)]))
+        let sql = "DELETE FROM nodes WHERE address = ? OR seen + 3600 < UNIX_TIMESTAMP()";
+        self.read(|db| db.execute(sql, &[Text(address)]))
     }
 
     /// Copies everything into `target`, which must be unused, as one transaction.
@@ -50,7 +130,7 @@ impl Store {
                         };
                         let values =
                             columns.chars().enumerate().map(value).collect::<Result<Vec<_>>>()?;
-                        tx.connection.execute(&insert, &values)
+                        tx.connection.execute_later(&insert, &values)
                     })?;
                 }
                 tx.outcome.revision = super::reads::latest(source)?;

@@ -20,6 +20,14 @@ pub(crate) type EachRow<'a> = &'a mut dyn FnMut(&dyn Row) -> Result<()>;
 pub(crate) trait Connection: Send {
     /// Runs one statement, with a `?` for each value, and visits the rows that it returns.
     fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<()>;
+
+    /// Runs a statement of a transaction before the next query, which may report its failure.
+    ///
+    /// Its values must stand in one row, `(?, …)`: repeats of a statement may be sent as one with
+    /// many rows, in the place of the first.
+    fn execute_later(&mut self, sql: &str, values: &[Value]) -> Result<()> {
+        self.query(sql, values, &mut |_| Ok(()))
+    }
 }
 
 impl dyn Connection + '_ {

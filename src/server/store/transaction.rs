@@ -4,7 +4,8 @@ use log::Level::Info;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::rows::{self, Actor, Change, Content, Details, Head, Slot, at_slot};
+use super::read_ahead::ReadAhead;
+use super::rows::{self, Actor, Change, Content, Details, Head, Slot, at_slot, slot_columns};
 use super::sql::Connection;
 use super::sql::Value::{Int, Text};
 use super::{damaged, now_millis};
@@ -24,6 +25,8 @@ pub(crate) struct Transaction<'a> {
     pub(super) connection: &'a mut dyn Connection,
     pub(super) history: u64,
     pub(super) outcome: Outcome,
+    /// `None` where reads cost no round trip.
+    pub(super) ahead: Option<ReadAhead>,
 }
 
 /// What a transaction leaves for memory to follow.
@@ -44,20 +47,16 @@ impl Transaction<'_> {
 
     /// `None` if this variant never had content.
     pub fn slot(&mut self, key: &Key, variant: &Variant) -> Result<Option<Slot>> {
-        let sql = concat!(
-            "SELECT id, revision, md5, details, kept_versions, kept_bytes FROM configs",
-            at_slot!()
-        );
-        self.connection.one(sql, &rows::slot_values(key, &rows::variant_name(variant)), |row| {
-            Ok(Slot {
-                id: row.int(0)?,
-                revision: row.int(1)?,
-                md5: rows::read_md5(row.text(2)?)?,
-                details: rows::read_details(row.text(3)?)?,
-                kept_versions: row.int(4)?,
-                kept_bytes: row.int(5)?,
-            })
-        })
+        if let Some(slot) = self.known_slot(key, variant) {
+            return Ok(slot.clone());
+        }
+        let sql = concat!("SELECT ", slot_columns!(), " FROM configs c", at_slot!());
+        let variant = rows::variant_name(variant);
+        self.connection.one(sql, &rows::slot_values(key, &variant), rows::read_slot)
+    }
+
+    fn known_slot(&mut self, key: &Key, variant: &Variant) -> Option<&mut Option<Slot>> {
+        self.ahead.as_mut()?.slot(key, variant)
     }
 
     /// The variants of `key` that have content.
@@ -101,19 +100,24 @@ impl Transaction<'_> {
             &[Text(&actor.author), Text(&actor.source), Text(text)],
         ];
         let sql = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        self.connection.execute(sql, &version.concat())?;
+        self.connection.execute_later(sql, &version.concat())?;
 
         let (versions, bytes) = slot.map_or((0, 0), |slot| (slot.kept_versions, slot.kept_bytes));
-        let (versions, bytes) = self.prune(id, versions + 1, bytes + u64::from(head.size))?;
+        let (kept_versions, kept_bytes) =
+            self.prune(id, versions + 1, bytes + u64::from(head.size))?;
         let variant_name = rows::variant_name(&variant);
         let config = [
             &rows::slot_values(&key, &variant_name)[..],
             &[Int(id), Int(revision)],
             &described,
-            &[Int(versions), Int(bytes)],
+            &[Int(kept_versions), Int(kept_bytes)],
         ];
         let sql = "REPLACE INTO configs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        self.connection.execute(sql, &config.concat())?;
+        self.connection.execute_later(sql, &config.concat())?;
+        if let Some(known) = self.known_slot(&key, &variant) {
+            let (md5, details) = (head.md5, details.clone());
+            *known = Some(Slot { id, revision, md5, details, kept_versions, kept_bytes });
+        }
 
         let gap = if variant == Variant::Base { "" } else { " " };
         self.note(format_args!("{operation} {key}{gap}{variant_name}"), actor);
@@ -125,12 +129,9 @@ impl Transaction<'_> {
     /// Drops the oldest versions. Two always stay, so the last change can be undone.
     fn prune(&mut self, id: u64, mut versions: u64, mut bytes: u64) -> Result<(u64, u64)> {
         while versions > 2 && (versions > self.history || bytes > HISTORY_BYTES) {
-            let sql =
-                "SELECT revision, size FROM versions WHERE config_id = ? ORDER BY revision LIMIT 1";
-            let oldest =
-                self.connection.one(sql, &[Int(id)], |row| Ok((row.int(0)?, row.int(1)?)))?;
-            let (revision, size) = oldest.ok_or_else(|| damaged("a history is missing"))?;
-            self.connection.execute("DELETE FROM versions WHERE revision = ?", &[Int(revision)])?;
+            let (revision, size) = self.take_oldest(id)?;
+            let sql = "DELETE FROM versions WHERE revision IN ((?))";
+            self.connection.execute_later(sql, &[Int(revision)])?;
             (versions, bytes) = (versions - 1, bytes.saturating_sub(size));
         }
         Ok((versions, bytes))
