@@ -24,6 +24,7 @@ const WRITE_OVERHEAD: usize = 1 << 10;
 
 pub struct Connections {
     by_peer: Mutex<HashMap<SocketAddr, Arc<Connection>>>,
+    pub holds: AtomicUsize,
     /// Holds whose connection still has its thread.
     threaded_holds: AtomicUsize,
     most_threaded_holds: usize,
@@ -34,6 +35,7 @@ impl Connections {
     pub fn new() -> Self {
         Self {
             by_peer: Mutex::default(),
+            holds: AtomicUsize::new(0),
             threaded_holds: AtomicUsize::new(0),
             // A thread also takes a descriptor.
             most_threaded_holds: limits::HOLDS_WITH_THREADS.min(os::descriptor_limit() / 16),
@@ -179,6 +181,7 @@ pub struct Ticket {
     pub connection: Arc<Connection>,
     number: u64,
     has_turn: bool,
+    pub was_held: bool,
     is_answering: bool,
 }
 
@@ -194,7 +197,7 @@ pub enum Route {
 
 impl Ticket {
     fn new(shared: Arc<Shared>, connection: Arc<Connection>, number: u64) -> Self {
-        Self { shared, connection, number, has_turn: true, is_answering: false }
+        Self { shared, connection, number, has_turn: true, was_held: false, is_answering: false }
     }
 
     pub fn note_moved(&self, transfer: Transfer) {
@@ -242,6 +245,8 @@ impl Ticket {
         let mut state = connection.state();
         state.steps += 1;
         let connections = &self.shared.connections;
+        self.was_held = true;
+        connections.holds.fetch_add(1, Relaxed);
         if keeps_thread && !std::mem::replace(&mut state.threaded_hold, true) {
             connections.threaded_holds.fetch_add(1, Relaxed);
             if connections.holds_keep_too_many_threads() {
@@ -254,7 +259,10 @@ impl Ticket {
     /// Begins the answer, and says whether it must be the connection's last.
     pub fn answer(&mut self) -> bool {
         let mut state = self.connection.state();
-        self.shared.connections.note_thread_ended(&mut state);
+        if self.was_held {
+            self.shared.connections.holds.fetch_sub(1, Relaxed);
+            self.shared.connections.note_thread_ended(&mut state);
+        }
         state.answering += 1;
         self.is_answering = true;
         // A quick client's next request can arrive before this ticket is dropped.

@@ -16,6 +16,8 @@ use crate::os::{self, Descriptor};
 /// Processor time between looks at memory, and the growth that calls for a look at the sockets.
 const LOOK_MILLIS: u8 = 4;
 const MEMORY_STEP: u64 = 2 << 20;
+/// A look at thousands of sockets takes milliseconds, so it must be rarer.
+const MEMORY_STEP_PER_SOCKET: u64 = 1 << 10;
 /// An unfinished head above this size is not an ordinary one. TLS reads a record or two ahead.
 const LARGE_HEAD: u64 = 8 << 10;
 const LARGE_TLS_HEAD: u64 = 40 << 10;
@@ -48,7 +50,8 @@ impl FloodWatch {
         while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
             let memory = shared.sockets.process_memory();
             lowest = lowest.min(memory);
-            if memory > lowest + MEMORY_STEP || shared.is_flooded() {
+            let step = MEMORY_STEP.max(watch.meters.len() as u64 * MEMORY_STEP_PER_SOCKET);
+            if memory > lowest + step || shared.is_flooded() {
                 watch.measure(&shared);
                 watch.cut_off(&shared, memory - lowest);
                 shared.bell.ring();

@@ -6,12 +6,14 @@
 //! - [`intake`] workers take its requests, and do only what cannot block;
 //! - [`request`] and [`reply`] move a transfer that might block to the [`pool`], within a [`budget`];
 //! - [`connection`] keeps each connection's requests in order, and notes what it is doing;
+//! - the [`closer`] keeps closing out of the way of a burst of answers;
 //! - [`sockets`] finds a connection among the process's descriptors, and ends it;
 //! - the [`warden`] runs a [`sweep`] for idle and stalled ones, and restarts a failed [`acceptor`];
 //! - [`floods`] cuts off request heads that never end.
 
 mod acceptor;
 mod budget;
+mod closer;
 mod connection;
 mod floods;
 mod intake;
@@ -35,6 +37,7 @@ use std::time::{Duration, Instant};
 
 use self::acceptor::Acceptor;
 use self::budget::Budget;
+use self::closer::Closer;
 use self::connection::Connections;
 use self::floods::FloodWatch;
 use self::intake::Intake;
@@ -81,6 +84,7 @@ impl Bound {
             bodies: Budget::new(limits::BODIES_IN_FLIGHT, bell.clone()),
             replies: Budget::new(limits::REPLIES_IN_FLIGHT, bell.clone()),
             pool: Pool::new(bell.clone()),
+            closer: Closer::new(),
             sweeper: Mutex::default(),
             last_flood: Mutex::default(),
             stopping: AtomicBool::new(false),
@@ -116,6 +120,7 @@ struct Shared {
     bodies: Arc<Budget>,
     replies: Arc<Budget>,
     pool: Arc<Pool>,
+    closer: Closer,
     sweeper: Mutex<Sweeper>,
     bell: Arc<Bell>,
     last_flood: Mutex<Option<Instant>>,

@@ -10,6 +10,7 @@ use httpdate::HttpDate;
 use tiny_http::{Header, Response, StatusCode};
 
 use super::budget::Lease;
+use super::closer;
 use super::connection::{Route, Ticket, Transfer};
 use super::limits::{REPLIES_BEHIND_HOLDS, SMALL_REPLY};
 use crate::server::exchange::{Reply, Responder};
@@ -73,6 +74,9 @@ impl Outlet {
         let route = self.ticket.route(start.len() + self.body_of(&reply).len() - sent);
         if route == Route::Clear {
             let _ = self.writer.write_all(&start).and_then(|()| self.writer.flush());
+            if self.ticket.was_held && self.persistence == Persistence::Close {
+                closer::close(&self.ticket.shared.clone(), self);
+            }
             return;
         }
         let shared = self.ticket.shared.clone();

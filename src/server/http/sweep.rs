@@ -154,10 +154,11 @@ impl<'a> Judge<'a> {
     fn verdict(&mut self, state: &mut State, descriptor: Descriptor) -> Option<End> {
         if state.condemned.is_none() && self.is_stalled(state, descriptor) {
             state.condemned = Some(self.now);
-            self.unsettled = true;
             self.shared.refused("stalled");
         }
-        if state.condemned.is_some() {
+        if let Some(since) = state.condemned {
+            // Once it is gone its entry must go too, or a new connection from its port would suffer.
+            self.unsettled |= since.elapsed() < STUCK_AFTER;
             return Some(End::Abort);
         }
         state.observed.steps.take_if(|(steps, _)| *steps != state.steps);
