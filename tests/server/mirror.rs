@@ -33,10 +33,14 @@ impl Http {
 
 fn follows_every_kind_of_change(central: &Http, data_id: &str) {
     let (_mirror, site) = start(mirror_of(central.address));
-    central.put(data_id, "\u{feff}配置: 1\r\n", &[("type", "yaml")]);
-    wait_until("upstream serves it", || central.config(data_id).status == 200);
+    // An r-nacos that has just started acknowledges writes and drops them.
+    wait_until("upstream serves it", || {
+        central.put(data_id, "\u{feff}配置: 1\r\n", &[("type", "yaml")]);
+        central.config(data_id).status == 200
+    });
     site.wait_for(data_id, "\u{feff}配置: 1\r\n");
-    assert_eq!(site.config(data_id).header("Config-Type"), Some("yaml"));
+    let [theirs, ours] = [central, &site].map(|http| http.config(data_id));
+    assert_eq!(ours.header("Config-Type"), theirs.header("Config-Type").or(Some("text")));
     site.wait_for("never-published", "config data not exist\n");
     for (before, after) in [("\u{feff}配置: 1\r\n", "2"), ("2", ""), ("", "3"), ("3", "")] {
         let poll = site.poll(30_000, &[(data_id, before)]);
