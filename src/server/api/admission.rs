@@ -2,10 +2,12 @@
 
 use super::routes::{self, Access, Lane};
 use super::{CONTEXT_PATH, Call, Mode, multipart};
+use crate::protocol::wire::REVISION;
 use crate::server::auth::permission::forbidden;
 use crate::server::auth::{Action, Attempt, Caller, origin, unknown_user};
 use crate::server::cluster::SECRET_HEADER;
 use crate::server::error::{Error, Result};
+use crate::server::metrics::Kind;
 
 /// Decoding a larger body would keep an HTTP worker from other requests for over a millisecond.
 const QUICK_BODY_BYTES: usize = 512 << 10;
@@ -21,9 +23,14 @@ pub(super) fn receive(mut call: Call) {
 }
 
 fn must_catch_up(call: &Call) -> bool {
+    let catalog = &call.api.catalog;
+    // An SDK's get does not say what it has seen on other nodes.
+    let is_blind = || call.route.kind() == Kind::Get && call.request.header(REVISION).is_none();
     !call.is_current
-        && !matches!(call.route.access, Access::Page | Access::Anonymous)
-        && (call.api.is_behind(&*call.request) || call.api.catalog.is_out_of_date(call.started))
+        && !matches!(call.route.access, Access::Page | Access::Anonymous | Access::Node)
+        && (call.api.is_behind(&*call.request)
+            || catalog.is_out_of_date(call.started)
+            || (is_blind() && catalog.can_afford_catch_up(call.started)))
 }
 
 fn route(call: &mut Call) -> Result<()> {
@@ -106,7 +113,7 @@ fn recognise(call: &Call) -> Result<Result<Caller, Attempt>> {
     }
 }
 
-fn is_from_node(call: &Call) -> bool {
+pub(super) fn is_from_node(call: &Call) -> bool {
     let claimed = call.request.header(SECRET_HEADER);
     matches!((&call.api.mode, claimed), (Mode::Node(cluster), Some(claimed)) if cluster.is_secret(claimed))
 }

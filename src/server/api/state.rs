@@ -105,7 +105,14 @@ pub(super) fn status(call: &mut Call) -> Result<Step> {
 
 /// Another node has committed something. What it was is read from the database.
 pub(super) fn data_change(call: &mut Call) -> Result<Step> {
-    Ok(if call.is_current { replies::json(&true).into() } else { Step::CatchUp })
+    let theirs = call.number("revision")?.filter(|_| super::admission::is_from_node(call));
+    let is_news = theirs.is_none_or(|revision| call.api.catalog.hear_of(revision));
+    Ok(if is_news && !call.is_current { Step::CatchUp } else { replies::json(&true).into() })
+}
+
+/// For a node that cannot reach the database, and wants to know what it has missed.
+pub(super) fn node_news(call: &mut Call) -> Result<Step> {
+    Ok(replies::json(&call.api.catalog.news_since(call.required_number("revision")?)).into())
 }
 
 pub(super) fn nacos_state(call: &mut Call) -> Result<Step> {

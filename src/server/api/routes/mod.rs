@@ -9,7 +9,7 @@ use super::{
 };
 use crate::protocol::Params;
 use crate::protocol::wire::{CONFIGS, LISTENER, LOGIN};
-use crate::server::cluster::DATA_CHANGE;
+use crate::server::cluster::{DATA_CHANGE, NEWS};
 use crate::server::error::Result;
 use crate::server::metrics::Kind;
 
@@ -189,6 +189,7 @@ pub(super) static ROUTES: &[Route] = &[
 
     // Not on the bulk threads, where the nodes that ask could all wait for each other.
     route(GET, DATA_CHANGE, Node, state::data_change).quick(),
+    route(GET, NEWS, Node, state::node_news).quick(),
     route(GET, listeners::OF_NODE, Node, listeners::of_node).waiting(),
 
     route(GET, "/v1/tinacos/configs", User, search::list),
