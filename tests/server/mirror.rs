@@ -33,11 +33,9 @@ impl Http {
 
 fn follows_every_kind_of_change(central: &Http, data_id: &str) {
     let (_mirror, site) = start(mirror_of(central.address));
-    // An r-nacos that has just started acknowledges writes and drops them.
-    wait_until("upstream serves it", || {
-        central.put(data_id, "\u{feff}配置: 1\r\n", &[("type", "yaml")]);
-        central.config(data_id).status == 200
-    });
+    central.put(data_id, "\u{feff}配置: 1\r\n", &[("type", "yaml")]);
+    // An r-nacos that panicked while it started acknowledges writes and drops them.
+    wait_until("upstream serves it", || central.config(data_id).status == 200);
     site.wait_for(data_id, "\u{feff}配置: 1\r\n");
     let [theirs, ours] = [central, &site].map(|http| http.config(data_id));
     assert_eq!(ours.header("Config-Type"), theirs.header("Config-Type").or(Some("text")));
