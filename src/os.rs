@@ -73,12 +73,13 @@ mod process {
         }
     }
 
-    /// Lets every other thread go first. On Linux a priority belongs to the calling thread alone.
+    /// Leaves the thread about a seventh of a busy core; any less, and logins would time out.
+    /// On Linux a priority belongs to the calling thread alone.
     pub(crate) fn lower_thread_priority() {
         // SAFETY: the call takes no pointers.
         #[cfg(target_os = "linux")]
         unsafe {
-            libc::setpriority(libc::PRIO_PROCESS, 0, 19);
+            libc::nice(8);
         }
     }
 
@@ -214,6 +215,15 @@ mod descriptor {
             };
             // Half of the buffer goes to the kernel's own bookkeeping.
             usize::try_from(buffer / 2).ok()?.min(most).checked_sub(queued.try_into().ok()?)
+        }
+
+        /// The start of what has arrived and is not read yet. It stays there.
+        pub fn peek(self, buffer: &mut [u8]) -> &[u8] {
+            let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
+            // SAFETY: the call fills no more than the buffer's length.
+            let count =
+                unsafe { libc::recv(self.0, buffer.as_mut_ptr().cast(), buffer.len(), flags) };
+            &buffer[..count.try_into().unwrap_or(0)]
         }
 
         /// Only for a caller that keeps the owner from closing the descriptor meanwhile.

@@ -84,11 +84,11 @@ fn a_damaged_store_is_refused_and_left_as_it_is() {
         ("text", b"not a store\n".repeat(1_000)),
         ("zeroes", vec![0; whole.len()]),
         ("cut at a page", whole[..middle].to_vec()),
+        ("cut within the last page", whole[..whole.len() - 3_000].to_vec()),
         ("header", overwritten(0..100)),
         ("schema", overwritten(100..4096)),
         ("page", overwritten(middle..middle + 4096)),
     ] {
-        println!("{what}");
         fs::write(&file, &bytes).unwrap();
         let message = refusal(&mut Process::command(folder.path(), &[]));
         assert!(message.contains("damaged") && message.contains("tinacos.db"), "{what}: {message}");

@@ -66,7 +66,7 @@ impl FloodWatch {
 
     fn measure(&mut self, shared: &Shared) {
         let large = if shared.secure { LARGE_TLS_HEAD } else { LARGE_HEAD };
-        let mut next = 0;
+        let (is_flooded, mut next) = (shared.is_flooded(), 0);
         for (descriptor, _) in shared.sockets.all() {
             let (Some(peer), Some(traffic)) = (descriptor.peer(), descriptor.traffic()) else {
                 continue;
@@ -89,8 +89,12 @@ impl FloodWatch {
                     ..Meter::default()
                 };
             }
-            let head =
+            let mut head =
                 Some(traffic.consumed - meter.accounted).filter(|&head| head > large).unwrap_or(0);
+            if is_flooded && !is_in_body && has_a_flood_waiting(descriptor) {
+                // One turn on a core would make megabytes of it.
+                head = head.max(large);
+            }
             (meter.fresh, meter.head) = (head - meter.head, head);
         }
         self.meters.truncate(next);
@@ -126,4 +130,12 @@ impl FloodWatch {
             *meter = Meter::default();
         }
     }
+}
+
+/// Whether kilobytes of pipelined requests have arrived that tiny_http has not got to yet.
+fn has_a_flood_waiting(descriptor: Descriptor) -> bool {
+    let mut buffer = [0; LARGE_HEAD as usize];
+    let waiting = descriptor.peek(&mut buffer);
+    waiting.len() == LARGE_HEAD as usize
+        && memchr::memmem::find_iter(waiting, " HTTP/1.").nth(16).is_some()
 }
