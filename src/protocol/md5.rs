@@ -5,6 +5,18 @@ use md5::Digest;
 
 use super::Invalid;
 
+/// The value of each byte that is a hex digit, and 255 for the others.
+const DIGITS: [u8; 256] = {
+    let (mut digits, mut byte) = ([u8::MAX; 256], 0);
+    while byte < 128 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            digits[byte] = value as u8;
+        }
+        byte += 1;
+    }
+    digits
+};
+
 /// The checksum by which Nacos tells one content from another. Written as 32 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Md5([u8; 16]);
@@ -18,12 +30,15 @@ impl Md5 {
         Self(md5::Md5::digest(content).into())
     }
 
-    /// A large poll carries thousands of these, so the loop has no branches.
+    /// A large poll carries thousands of these, so it has one look-up for each digit and no branch.
     pub(crate) fn from_hex(hex: &[u8]) -> Option<Self> {
         let hex: &[u8; 32] = hex.try_into().ok()?;
-        let valid = hex.iter().fold(true, |valid, digit| valid & digit.is_ascii_hexdigit());
-        let value = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);
-        valid.then(|| Self(std::array::from_fn(|i| value(hex[2 * i]) << 4 | value(hex[2 * i + 1]))))
+        let (mut bytes, mut all_bits) = ([0; 16], 0);
+        for (byte, &[high, low]) in bytes.iter_mut().zip(hex.as_chunks().0) {
+            let (high, low) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)]);
+            (*byte, all_bits) = (high << 4 | low, all_bits | high | low);
+        }
+        (all_bits < 16).then_some(Self(bytes))
     }
 }
 
