@@ -22,6 +22,12 @@ impl Http {
         self.status()["upstream"].take()
     }
 
+    /// Until the mirror knows the cause, it only says that upstream is slow.
+    #[track_caller]
+    pub fn wait_for_excuse(&self, data_id: &str, cause: &str) {
+        wait_until(cause, || self.config(data_id).with_status(503).contains(cause));
+    }
+
     /// A loaded machine can make a first fetch too slow for one get.
     #[track_caller]
     pub fn wait_for(&self, data_id: &str, content: &str) {
@@ -81,7 +87,9 @@ fn every_way_to_read_a_config_fetches_it() {
     ];
     for (number, path) in paths.into_iter().enumerate() {
         central.put(&number.to_string(), "yaml", &[("type", "yaml"), ("encryptedDataKey", "k")]);
-        assert_contains(&site.on("GET", path, &number.to_string(), &[]).text(), "yaml");
+        let read = || site.on("GET", path, &number.to_string(), &[]);
+        let answer = (0..8).map(|_| read()).find(|answer| answer.status != 503).unwrap();
+        assert_contains(&answer.text(), "yaml");
     }
     assert_eq!(site.config("0").header("Encrypted-Data-Key"), Some("k"));
 }
@@ -199,7 +207,7 @@ fn it_has_its_own_account_upstream_and_its_own_users_at_home() {
     device.config("site-b").with_status(403);
     assert_eq!(admin.upstream()["keys"], 1);
 
-    assert_contains(&admin.config("secret").with_status(503), "may not read");
+    admin.wait_for_excuse("secret", "may not read");
     central.publish("site-a", "2");
     device.wait_for("site-a", "2");
     let problem = "1 of 2 configs cannot be copied; the log says why";

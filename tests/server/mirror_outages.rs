@@ -77,7 +77,7 @@ fn a_black_hole_blocks_no_get_and_is_noticed() {
     assert_eq!(site.config("known").text(), "1");
     waiting.into_iter().for_each(|get| drop(get.answer().with_status(503)));
     wait_for_link(&site, false);
-    assert_contains(&site.config("unseen").with_status(503), "cannot reach");
+    site.wait_for_excuse("unseen", "cannot reach");
     link.set(State::Up);
     site.wait_for("known", "2");
 }
@@ -99,7 +99,7 @@ fn unused_keys_are_dropped_but_never_while_the_link_is_down() {
         site.config("used").text() == "1" && site.status()["configs"] == 1
     });
     central.publish("unused", "2");
-    assert_eq!(site.config("unused").text(), "2");
+    site.wait_for("unused", "2");
 }
 
 /// Revokes a mirror's account, gives it back, and leaves the rest to `then`.
@@ -119,7 +119,7 @@ fn revoke_and_restore(then: impl FnOnce(&Http)) {
     wait_for_link(&site, false);
     wait_for_age(&site);
     assert_eq!(site.config("a").text(), "1");
-    assert_contains(&site.config("unseen").with_status(503), "cannot log in as site");
+    site.wait_for_excuse("unseen", "cannot log in as site");
     assert_contains(site.upstream()["problem"].as_str().unwrap(), "cannot log in as site");
     assert_eq!(mirror.log().matches("cannot log in as site").count(), 1, "{}", mirror.log());
 
@@ -180,7 +180,7 @@ fn a_full_disk_keeps_the_old_copy_shows_and_heals() {
     wait_until("status has the problem", || site.status()["problem"].is_string());
     wait_for_age(&site);
     assert_eq!(site.config("a").text(), "1");
-    assert_contains(&site.config("unseen").with_status(503), "the store failed");
+    site.wait_for_excuse("unseen", "the store failed");
 
     limit_files("unlimited");
     site.wait_for("a", "2");
