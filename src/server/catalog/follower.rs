@@ -20,6 +20,9 @@ const INTERVAL_WHILE_CUT_OFF: Duration = Duration::from_millis(250);
 const LEASE_MILLIS: u64 = 1_500;
 /// Catch-ups that nothing demands get one turn in this time, and can save up a second's worth.
 const TURN_MILLIS: u64 = 5;
+/// Longer than a read waits. A failure after this time means that the node was frozen, and that the
+/// database gave up on it, not that the database is gone.
+const OVERSLEPT: Duration = Duration::from_millis(3_500);
 const RELOAD_ATTEMPTS: usize = 5;
 
 /// Called after a read that began after it was queued. `None` stops the follower.
@@ -112,8 +115,13 @@ impl Catalog {
     }
 
     fn read_once(&self, follower: &mut Follower, warmed: &mut u64) {
-        let (began, heard) = (Instant::now(), self.following.doubts.heard());
-        match self.read_changes(follower, warmed) {
+        let (mut began, heard) = (Instant::now(), self.following.doubts.heard());
+        let mut result = self.read_changes(follower, warmed);
+        if result.is_err() && began.elapsed() > OVERSLEPT && !self.is_cut_off() {
+            began = Instant::now();
+            result = self.read_changes(follower, warmed);
+        }
+        match result {
             Ok(()) => {
                 self.following.read_at.store(self.following.millis(began), SeqCst);
                 if self.cut_off.swap(false, SeqCst) {

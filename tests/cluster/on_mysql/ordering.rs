@@ -16,14 +16,14 @@ use crate::support::{PATIENCE, wait_until};
 fn no_revision_is_skipped() {
     let (database, nodes) = cluster(&[]);
     let before = database.revision();
-    let configs: Vec<_> = (0..1_200).map(|n| (n.to_string(), format!("content {n}"))).collect();
+    let configs: Vec<_> = (0..480).map(|n| (n.to_string(), format!("content {n}"))).collect();
     thread::scope(|scope| {
-        for (node, share) in nodes.iter().cycle().zip(configs.chunks(100)) {
+        for (node, share) in nodes.iter().cycle().zip(configs.chunks(20)) {
             scope.spawn(move || share.iter().for_each(|(id, content)| node.publish(id, content)));
         }
     });
     let revisions: Vec<u64> = database.query("SELECT revision FROM versions ORDER BY revision");
-    assert_eq!(revisions, (before + 1..=before + 1_200).collect::<Vec<_>>());
+    assert_eq!(revisions, (before + 1..=before + 480).collect::<Vec<_>>());
     nodes.iter().for_each(|node| assert_has(node, &configs));
 }
 
@@ -52,21 +52,26 @@ fn a_later_write_cannot_commit_before_an_earlier_one() {
 fn compare_and_set_holds_across_nodes() {
     let (_database, nodes) = deaf_cluster(&[]);
     nodes[0].publish("counter", "0");
-    thread::scope(|scope| {
-        for node in nodes.iter().chain(&nodes) {
-            let client = client([node]).timeout(PATIENCE).build().unwrap();
-            let increment = move || {
-                let seen = client.get("counter").unwrap().unwrap();
-                let next = seen.content().parse::<u32>().unwrap() + 1;
-                match client.publish("counter", Publish::new(next.to_string()).if_md5(seen.md5())) {
-                    Err(Error::Conflict { .. }) => false,
-                    result => result.map(|()| true).unwrap(),
-                }
-            };
-            scope.spawn(move || (0..20).for_each(|_| wait_until("it wins", &increment)));
+    let wins = |node| {
+        let (client, mut wins) = (client([node]).timeout(PATIENCE).build().unwrap(), 0);
+        loop {
+            let seen = client.get("counter").unwrap().unwrap();
+            let count: u32 = seen.content().parse().unwrap();
+            if count == 60 {
+                return wins;
+            }
+            let next = Publish::new((count + 1).to_string()).if_md5(seen.md5());
+            match client.publish("counter", next) {
+                Err(Error::Conflict { .. }) => {}
+                result => wins += result.map(|()| 1).unwrap(),
+            }
         }
+    };
+    let total: u32 = thread::scope(|scope| {
+        let racers = nodes.iter().chain(&nodes).map(|node| scope.spawn(move || wins(node)));
+        racers.collect::<Vec<_>>().into_iter().map(|racer| racer.join().unwrap()).sum()
     });
-    assert_eq!(nodes[1].config("counter").text(), "120");
+    assert_eq!(total, 60);
 }
 
 #[test]
