@@ -2,6 +2,7 @@
 //!
 //! A cluster's writers take turns, so each round trip to the database is time that all of them lose.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use super::rows::{self, Slot, slot_columns};
@@ -34,8 +35,14 @@ impl Transaction<'_> {
     /// Says that the bases of these keys are about to be written. It changes only the speed.
     pub fn read_ahead<'k>(&mut self, keys: impl IntoIterator<Item = &'k Key>) -> Result<()> {
         let Some(ahead) = &mut self.ahead else { return Ok(()) };
-        let keys: Vec<_> = keys.into_iter().filter(|key| !ahead.bases.contains_key(key)).collect();
-        for keys in keys.chunks(STEP) {
+        let mut unread = Vec::new();
+        for key in keys {
+            if let Entry::Vacant(place) = ahead.bases.entry(key.clone()) {
+                place.insert(None);
+                unread.push(key);
+            }
+        }
+        for keys in unread.chunks(STEP) {
             // Padded to a few lengths, so that the statements stay prepared.
             let count = keys.len().next_power_of_two();
             let padded = keys.iter().cycle().take(count);
@@ -44,11 +51,11 @@ impl Transaction<'_> {
                 "SELECT ",
                 slot_columns!(),
                 ", namespace, group_name, data_id, v.revision, v.size FROM configs c LEFT JOIN versions v
-                 ON v.revision = (SELECT MIN(revision) FROM versions WHERE config_id = c.id)
+                 ON v.revision = (SELECT revision FROM versions WHERE config_id = c.id
+                                  ORDER BY config_id, revision LIMIT 1)
                  WHERE (namespace, group_name, data_id, variant) IN "
             );
             let sql = format!("{sql}({})", vec!["(?, ?, ?, ?)"; count].join(", "));
-            ahead.bases.extend(keys.iter().map(|&key| (key.clone(), None)));
             self.connection.query(&sql, &values, &mut |row| {
                 let slot = rows::read_slot(row)?;
                 let key = Key::unchecked(row.text(6)?, row.text(7)?, row.text(8)?);

@@ -106,10 +106,10 @@ fn a_black_hole_loses_nothing() {
 fn rolling_all_three_loses_nothing() {
     let (_database, mut nodes) = cluster(&[]);
     let load = Load::start(&nodes);
-    for rolled in 0..3 {
-        assert!(nodes[rolled].process.stop().success());
-        load.wait_for_writes((0..3).filter(|&node| node != rolled));
-        nodes[rolled].start_again();
+    for (rolled, node) in nodes.iter_mut().enumerate() {
+        assert!(node.process.stop().success());
+        load.wait_for_writes((0..3).filter(|&other| other != rolled));
+        node.start_again();
         load.wait_for_writes([rolled]);
     }
     load.finish(&nodes);
