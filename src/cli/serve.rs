@@ -102,7 +102,7 @@ pub struct Serve {
     /// Versions to keep of each config [default: 100]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(2..=10_000))]
     history: Option<u32>,
-    /// MiB of content to keep in memory [default: 8]
+    /// MiB of content to keep in memory [default: 4, or 64 with --database]
     #[arg(long, value_name = "MIB")]
     cache_mib: Option<usize>,
     /// Hold every long poll this long, and compare md5s only then

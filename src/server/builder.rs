@@ -35,7 +35,7 @@ pub struct Builder {
     tls: Option<http::Tls>,
     validate: bool,
     history: u32,
-    cache_bytes: usize,
+    cache_bytes: Option<usize>,
     fixed_polling: Option<Duration>,
     seed: Option<PathBuf>,
     upstream: Option<client::Builder>,
@@ -57,7 +57,7 @@ impl Builder {
             tls: None,
             validate: false,
             history: 100,
-            cache_bytes: 8 << 20,
+            cache_bytes: None,
             fixed_polling: None,
             seed: None,
             upstream: None,
@@ -123,9 +123,10 @@ impl Builder {
         Self { history, ..self }
     }
 
-    /// How much content to keep in memory. The default is 8 MiB.
+    /// How much content to keep in memory. The default is 4 MiB, which suits a small box, and
+    /// 64 MiB on a cluster's node, which serves nothing else while its database is down.
     pub fn cache_bytes(self, cache_bytes: usize) -> Self {
-        Self { cache_bytes, ..self }
+        Self { cache_bytes: Some(cache_bytes), ..self }
     }
 
     /// Holds every long poll for this long, and compares md5s only at the end.
@@ -221,8 +222,9 @@ impl Builder {
         let folder = self.place.lock()?;
         let driver = storage::driver(folder.as_ref(), self.database.as_deref())?;
         let upstream = upstream.map(|client| client.status().server);
-        let settings =
-            catalog::Settings { cache_bytes: self.cache_bytes, validate: self.validate, upstream };
+        let cache_bytes =
+            self.cache_bytes.unwrap_or(if self.database.is_some() { 64 << 20 } else { 4 << 20 });
+        let settings = catalog::Settings { cache_bytes, validate: self.validate, upstream };
         let (changes, events) = crossbeam_channel::unbounded();
         let catalog = Catalog::start(Store::open(driver, self.history.into())?, settings, changes)?;
         Ok((Storage { catalog, folder }, events))
