@@ -60,7 +60,7 @@ impl Node {
 
     /// Returns once the node has read all changes, and after that their content.
     pub fn settle(&self) {
-        self.status();
+        wait_until("the node reads the database", || self.status()["problem"].is_null());
         self.status();
     }
 

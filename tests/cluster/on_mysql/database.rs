@@ -39,7 +39,7 @@ fn command(mariadb_program: &str, data: &Path) -> Command {
     } else {
         command.arg("--innodb-log-file-size=32M");
     }
-    if data.parent().unwrap().metadata().unwrap().uid() == 0 {
+    if tempfile::tempfile().unwrap().metadata().unwrap().uid() == 0 {
         command.arg("--user=root");
     }
     command

@@ -100,7 +100,7 @@ fn nodes_follow_a_database_that_is_restored() {
     (0..3).for_each(|number| a.publish(&format!("later{number}"), "later"));
     c.process.signal("CONT");
     for node in [&a, &b, &c] {
-        wait_until("it has read the database", || node.status()["problem"].is_null());
+        node.settle();
         assert_eq!(node.config("x").text(), "backed up");
         assert_eq!(node.config("later0").text(), "later");
         node.config("lost").with_status(404);
