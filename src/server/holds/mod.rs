@@ -5,6 +5,7 @@ mod wheel;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -21,6 +22,8 @@ use crate::protocol::listen::Watch;
 const MAX_HOLDS: usize = 20_000;
 /// Keys in all held polls together.
 const MAX_HELD_KEYS: usize = 2_000_000;
+/// Sending an answer costs far more than finding it, so a crowd is answered on several cores.
+const HOLDS_PER_THREAD: usize = 500;
 
 pub(crate) struct Poll {
     pub watches: Vec<Watch>,
@@ -63,6 +66,7 @@ pub(crate) struct Holds {
     earlier_timer: Condvar,
     started: Instant,
     capacity: usize,
+    cores: usize,
 }
 
 /// A hold that was taken out of the table, with its id and the places that changed.
@@ -75,12 +79,19 @@ impl Holds {
         events: Receiver<Event>,
         sockets: usize,
     ) -> Result<Arc<Self>> {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
         let capacity = sockets.min(MAX_HOLDS);
         let state =
             State { table: Table::default(), wheel: Wheel::new(), next_turn: None, stopped: false };
         let (state, started) = (Mutex::new(state), Instant::now());
-        let holds =
-            Arc::new(Self { catalog, state, earlier_timer: Condvar::new(), started, capacity });
+        let holds = Arc::new(Self {
+            catalog,
+            state,
+            earlier_timer: Condvar::new(),
+            started,
+            capacity,
+            cores,
+        });
         let (dispatcher, wheel) = (holds.clone(), holds.clone());
         threads::spawn("dispatch", move || dispatcher.dispatch(&events))?;
         threads::spawn("wheel", move || wheel.turn_wheel())?;
@@ -211,11 +222,23 @@ impl Holds {
     }
 
     fn end(&self, endings: Vec<Ending>) {
-        let answer = |(id, Hold { poll, waiter, .. }, changed): Ending| {
-            contained(|| waiter.answer(&poll, Ok(changed)));
-            (id, poll)
+        let ended: Vec<_> = endings.iter().map(|(id, hold, _)| (*id, hold.poll.clone())).collect();
+        let helpers = (endings.len() / HOLDS_PER_THREAD).min(self.cores - 1);
+        let queue = Mutex::new(endings.into_iter());
+        let next = || queue.lock().unpoisoned().next();
+        let answer_all = || {
+            while let Some((_, Hold { poll, waiter, .. }, changed)) = next() {
+                contained(|| waiter.answer(&poll, Ok(changed)));
+            }
         };
-        for (id, poll) in endings.into_iter().map(answer).collect::<Vec<_>>() {
+        thread::scope(|scope| {
+            for _ in 0..helpers {
+                // If the system refuses a thread, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, answer_all);
+            }
+            answer_all();
+        });
+        for (id, poll) in ended {
             self.state().table.retire(id, poll, self.started.elapsed());
         }
     }

@@ -1,5 +1,6 @@
 //! Durable state. The SQL is written once; each database is a thin [`Driver`] under it.
 
+mod checksums;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod read_ahead;
@@ -15,6 +16,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use self::checksums::Checksums;
 #[cfg(feature = "mysql")]
 pub(crate) use self::mysql::MySql;
 pub(crate) use self::rows::{Actor, Change, Content, Details, Head, Slot};
@@ -38,6 +40,7 @@ pub(crate) struct Store {
     history: u64,
     writer: Mutex<Option<Box<dyn Connection>>>,
     readers: Mutex<Vec<Box<dyn Connection>>>,
+    checksums: Checksums,
     closed: AtomicBool,
 }
 
@@ -46,7 +49,8 @@ impl Store {
         let mut writer = driver.connect(PATIENCE)?;
         let identity = schema::check(&mut *writer)?;
         let (writer, readers) = (Mutex::new(Some(writer)), Mutex::default());
-        Ok(Self { driver, identity, history, writer, readers, closed: AtomicBool::new(false) })
+        let (checksums, closed) = (Checksums::default(), AtomicBool::new(false));
+        Ok(Self { driver, identity, history, writer, readers, checksums, closed })
     }
 
     /// Whether other servers write to it too.

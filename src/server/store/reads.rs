@@ -36,7 +36,7 @@ impl Store {
     pub fn content(&self, revision: u64, md5: Md5) -> Result<Option<Arc<str>>> {
         let sql = "SELECT content FROM versions WHERE revision = ?";
         self.read(|db| {
-            db.one(sql, &[Int(revision)], |row| rows::checked(row.text(0)?, md5, revision))
+            db.one(sql, &[Int(revision)], |row| self.checksums.checked(row.text(0)?, md5, revision))
         })
     }
 
