@@ -1,5 +1,6 @@
 //! tinacos beside r-nacos. Each sample is taken on a new server.
 
+use std::io::Write;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use crate::Result;
 use crate::load::{self, Connection, Rate, content, name, poll_request, publish_request};
 use crate::process::{Kind, Server};
 use crate::table::Better::{Higher, Lower};
-use crate::table::{Better, Measure, compare};
+use crate::table::{Better, Measure, compare, figure};
 
 const LISTENERS: usize = 5_000;
 
@@ -43,7 +44,18 @@ const MEASURES: [Measure<Kind>; 13] = [
 pub fn run(only: &str) -> Result {
     let mut subjects = vec![("tinacos", Kind::Tinacos), ("r-nacos", Kind::RNacos)];
     subjects.retain(|(_, kind)| kind.program().is_some());
-    compare(&subjects, &MEASURES, only)
+    compare(&subjects, &MEASURES, only)?;
+    println!("\nOne append of 4 KB with its sync takes {} ms on this disk.", figure(disk_sync()?));
+    Ok(())
+}
+
+/// What no durable write can beat.
+fn disk_sync() -> Result<f64> {
+    let mut file = tempfile::tempfile()?;
+    load::median_of(101, |_| {
+        sleep(Duration::from_millis(5));
+        load::millis(|| Ok(file.write_all(&[1; 4096]).and_then(|()| file.sync_data())?))
+    })
 }
 
 pub fn filled(kind: Kind, configs: usize, bytes: usize) -> Result<Server> {
@@ -74,9 +86,9 @@ fn gets_per_cpu(kind: Kind) -> Result<f64> {
     gets(kind, 1, 5_000).map(|(rate, cpu)| rate.requests / cpu)
 }
 
-/// The last key is stale, since r-nacos would hold the poll otherwise.
+/// One key is stale, since r-nacos would hold the poll otherwise.
 fn large_polls(kind: Kind) -> Result<f64> {
-    let held = (0..3_000).map(|key| (name(key), content(100, if key == 2_999 { 0 } else { key })));
+    let held = (0..3_000).map(|key| (name(key), content(100, if key == 1_500 { 0 } else { key })));
     Ok(wrk(&filled(kind, 3_000, 100)?, 8, &[poll_request(held)])?.per_second)
 }
 

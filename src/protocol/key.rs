@@ -41,20 +41,24 @@ impl Key {
 
     /// For names that were checked before, or that are only looked up.
     pub(crate) fn unchecked(namespace: &str, group: &str, data_id: &str) -> Self {
-        let mut joined = String::with_capacity(namespace.len() + group.len() + data_id.len() + 2);
-        join(&mut joined, namespace, group, data_id);
-        Self::from_joined(&joined)
+        let mut scratch = String::with_capacity(namespace.len() + group.len() + data_id.len() + 2);
+        Self::unchecked_with(&mut scratch, namespace, group, data_id)
     }
 
-    /// From what [`join`] wrote.
-    pub(super) fn from_joined(joined: &str) -> Self {
-        Self(joined.into())
-    }
-
-    /// The one text that the key is made of.
-    #[cfg(feature = "server")]
-    pub(crate) fn joined(&self) -> &str {
-        &self.0
+    /// Saves an allocation for each of a poll's many keys.
+    pub(super) fn unchecked_with(
+        scratch: &mut String,
+        namespace: &str,
+        group: &str,
+        data_id: &str,
+    ) -> Self {
+        scratch.clear();
+        for part in [namespace, group] {
+            scratch.push_str(part);
+            scratch.push(SEPARATOR);
+        }
+        scratch.push_str(data_id);
+        Self(scratch.as_str().into())
     }
 
     /// False for a name in a poll that no config can have.
@@ -85,16 +89,6 @@ impl Key {
         let (group, data_id) = rest.split_once(SEPARATOR).unwrap_or_default();
         (namespace, group, data_id)
     }
-}
-
-/// Replaces `joined` with the one text that a key is made of.
-pub(super) fn join(joined: &mut String, namespace: &str, group: &str, data_id: &str) {
-    joined.clear();
-    for part in [namespace, group] {
-        joined.push_str(part);
-        joined.push(SEPARATOR);
-    }
-    joined.push_str(data_id);
 }
 
 /// The default namespace is spelled `""`, `public` or `null` on the wire; this gives `""` for all.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigType, Invalid, Key, Md5, form, key, limits, normalize_namespace, wire};
+use super::{ConfigType, Invalid, Key, Md5, form, limits, normalize_namespace, wire};
 
 const FIELD: char = '\u{2}';
 const RECORD: char = '\u{1}';
@@ -47,14 +47,6 @@ fn end_record(text: &mut String, namespace: &str) {
 
 /// Reads the value of the `Listening-Configs` parameter, after form decoding.
 pub fn decode_poll(value: &str) -> Result<Vec<Watch>, Invalid> {
-    decode_poll_sharing(value, |_| None)
-}
-
-/// `known` may give a key that exists already, which saves each poll a copy of it.
-pub(crate) fn decode_poll_sharing(
-    value: &str,
-    known: impl Fn(&str) -> Option<Key>,
-) -> Result<Vec<Watch>, Invalid> {
     // Nacos decodes this value a second time, and some clients count on that.
     let value: Cow<str> = match memchr::memchr2(b'%', b'+', value.as_bytes()) {
         Some(_) => form::decode(wire::LISTENING_CONFIGS, value.as_bytes())?.into(),
@@ -67,7 +59,7 @@ pub(crate) fn decode_poll_sharing(
     if records > limits::POLL_KEYS {
         return Err(refuse_poll(&format!("too many keys, over {}", limits::POLL_KEYS)));
     }
-    let (mut watches, mut joined) = (Vec::with_capacity(records), String::new());
+    let (mut watches, mut scratch) = (Vec::with_capacity(records), String::new());
     let (mut fields, mut count, mut start) = ([""; 4], 0, 0);
     for end in memchr::memchr2_iter(FIELD as u8, RECORD as u8, value.as_bytes()) {
         if let Some(field) = fields.get_mut(count) {
@@ -87,9 +79,8 @@ pub(crate) fn decode_poll_sharing(
                 return Err(refuse_poll("a name is too long"));
             }
             let namespace = spelled.map_or("", normalize_namespace);
-            key::join(&mut joined, namespace, group, data_id);
             watches.push(Watch {
-                key: known(&joined).unwrap_or_else(|| Key::from_joined(&joined)),
+                key: Key::unchecked_with(&mut scratch, namespace, group, data_id),
                 md5: (!md5.is_empty())
                     .then(|| Md5::from_hex(md5.as_bytes()).unwrap_or(Md5::UNKNOWN)),
                 // Normalising only ever shortens a name.

@@ -29,10 +29,8 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     let timeout =
         call.request.header(wire::POLL_TIMEOUT).map(|text| call::number(wire::POLL_TIMEOUT, text));
     let timeout = timeout.transpose()?;
-    let (records, index) = (call.params.raw(wire::LISTENING_CONFIGS), call.api.catalog.index());
     let mut watches =
-        listen::decode_poll_sharing(records.unwrap_or_default(), |key| index.shared_key(key))?;
-    drop(index);
+        listen::decode_poll(call.params.raw(wire::LISTENING_CONFIGS).unwrap_or_default())?;
     if let Some(refusal) = refusal(&call.api, &call.caller, &watches) {
         return Ok(if call.is_current { refusal.into() } else { Step::CatchUp });
     }

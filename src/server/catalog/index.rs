@@ -1,6 +1,5 @@
 //! Every key's variants, without their content, and the choice between them.
 
-use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
 
@@ -73,19 +72,9 @@ impl Entry {
     }
 }
 
-/// A key that can be looked up by its text, so that a poll need not allocate its keys.
-#[derive(PartialEq, Eq, Hash)]
-struct ByText(Key);
-
-impl Borrow<str> for ByText {
-    fn borrow(&self) -> &str {
-        self.0.joined()
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Index {
-    entries: HashMap<ByText, Entry>,
+    entries: HashMap<Key, Entry>,
     /// The same keys, for listing.
     pub(super) order: BTreeSet<Key>,
     /// Keys with base content.
@@ -94,12 +83,7 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.entries.get(key.joined())
-    }
-
-    /// This index's own copy of a key, from the text that the key is made of.
-    pub fn shared_key(&self, joined: &str) -> Option<Key> {
-        self.entries.get_key_value(joined).map(|(key, _)| key.0.clone())
+        self.entries.get(key)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -117,7 +101,7 @@ impl Index {
 
     /// Returns the head that it replaces.
     pub(super) fn set(&mut self, key: Key, variant: Variant, head: Head) -> Option<Head> {
-        let entry = self.entries.entry(ByText(key)).or_insert_with_key(|ByText(key)| {
+        let entry = self.entries.entry(key).or_insert_with_key(|key| {
             self.order.insert(key.clone());
             Entry::default()
         });
@@ -136,7 +120,7 @@ impl Index {
 
     pub(super) fn forget(&mut self, key: &Key) -> Option<Head> {
         self.order.remove(key);
-        let entry = self.entries.remove(key.joined())?;
+        let entry = self.entries.remove(key)?;
         self.configs -= u64::from(entry.live().is_some());
         entry.base
     }

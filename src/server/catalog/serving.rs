@@ -120,16 +120,18 @@ impl Catalog {
     /// Like [`stale`](Self::stale) for a new poll, in which the last md5 of a repeated key counts.
     pub fn stale_in_new_poll(&self, watches: &mut Vec<Watch>, audience: &Audience) -> Vec<usize> {
         let stale = self.stale(watches, audience, 0..watches.len());
-        // Repeats that all match change nothing, so only those of a stale key are looked for.
+        let Some(&first) = stale.first() else { return stale };
+        // Only a later repeat of a stale key changes the answer.
         let suspects: HashSet<&Key> = stale.iter().map(|&place| &watches[place].key).collect();
         let mut seen = HashSet::default();
-        let is_last = watches.iter().rev().map(|watch| {
+        let is_last = watches[first..].iter().rev().map(|watch| {
             !suspects.contains(&watch.key) || seen.insert((&watch.key, &watch.spelling))
         });
         let mut is_last: Vec<bool> = is_last.collect();
         if !is_last.contains(&false) {
             return stale;
         }
+        is_last.resize(watches.len(), true);
         watches.retain(|_| is_last.pop().unwrap_or(true));
         self.stale(watches, audience, 0..watches.len())
     }
