@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use crate::fixture::{Cli, Ran, column};
+use crate::support;
 
 #[test]
 fn history_diff_and_rollback_reach_the_first_version_of_a_removed_config() {
@@ -91,8 +92,10 @@ fn edit_changes_the_base_shows_the_diff_and_leaves_no_file() {
 
 #[test]
 fn an_edit_that_cannot_be_published_is_kept() {
-    let program = env!("CARGO_BIN_EXE_tinacos");
-    let race = format!("echo [2] > \"$1\"; '{program}' publish a.json --content [3]");
+    let program = support::program();
+    let words = [program.get_program()].into_iter().chain(program.get_args());
+    let program: String = words.map(|word| format!("'{}' ", word.display())).collect();
+    let race = format!("echo [2] > \"$1\"; {program} publish a.json --content [3]");
     for (script, cause, draft, stored) in [
         (&*race, "conflict", "[2]\n", "[3]"),
         ("echo [2 > \"$1\"", "not valid json", "[2\n", "[1]"),
