@@ -190,7 +190,9 @@ pub(super) fn promote(call: &mut Call) -> Result<Step> {
     {
         return Err(Error::Conflict("the beta is not the one that was expected".into()));
     }
-    let publish = Publish::new(beta.content.as_deref().unwrap_or_default()).metadata(beta.metadata);
+    let mut publish =
+        Publish::new(beta.content.as_deref().unwrap_or_default()).metadata(beta.metadata);
+    publish.expect = call.parsed("baseMd5")?;
     let draft = catalog.draft(key, publish)?;
     Ok(Step::commit(move |tx, actor| {
         edits::promote(tx, draft, beta.revision, actor).map(|()| replies::json(&true))
