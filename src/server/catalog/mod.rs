@@ -216,13 +216,17 @@ impl Catalog {
 
     /// Visits the keys of one namespace, or of all, in order, without holding up gets or writes.
     pub fn scan(&self, namespace: Option<&str>, mut visit: impl FnMut(&Key, &Entry)) {
+        // Keys sort by namespace first, and no name has a control character.
+        if namespace.is_some_and(|id| id.contains(char::is_control)) {
+            return;
+        }
         let mut from = Bound::Included(Key::unchecked(namespace.unwrap_or_default(), "", ""));
+        let end = namespace.map(|id| Key::unchecked(&format!("{id}\u{2}"), "", ""));
+        let end = end.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
         loop {
             let index = self.index();
-            let ahead = index.order.range((from, Bound::Unbounded));
-            let inside = ahead.take_while(|key| namespace.is_none_or(|id| key.namespace() == id));
             let mut last = None;
-            for key in inside.take(SCAN_STEP) {
+            for key in index.order.range((from.as_ref(), end)).take(SCAN_STEP) {
                 index.get(key).into_iter().for_each(|entry| visit(key, entry));
                 last = Some(key);
             }
