@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::follower::{Follower, Rules, Slot, Version};
+use super::follower::{Follower, Rules, Slot};
 use super::{Error, Live};
 use crate::client::{self, Client, Config, Update};
 use crate::{ConfigType, Key};
@@ -85,13 +85,10 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Builder<T> {
     }
 
     fn begin(self, at_once: bool) -> Result<Live<T>, Error> {
-        let mut follower = Follower::new(self.client, self.key?, self.rules);
-        let mut fallback = self.fallback;
-        let mut first = |follower: &mut Follower<T>, config: Result<Config, Error>| {
-            config.and_then(|config| follower.judge(config)).or_else(|error| {
-                let fallback = || Some(Version { value: fallback.take()?.into(), config: None });
-                follower.last_good().or_else(fallback).ok_or(error)
-            })
+        let mut follower = Follower::new(self.client, self.key?, self.rules, self.fallback);
+        let first = |follower: &mut Follower<T>, config: Result<Config, Error>| {
+            let version = config.and_then(|config| follower.judge(config));
+            version.or_else(|error| follower.last_good().ok_or(error))
         };
         let key = follower.key.clone();
         let or_missing = |config: Option<Config>| config.ok_or(Error::NotFound(key.clone()));

@@ -18,6 +18,12 @@ pub(super) struct Version<T> {
     pub config: Option<Config>,
 }
 
+impl<T> Clone for Version<T> {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), config: self.config.clone() }
+    }
+}
+
 /// What the handles read.
 pub(super) struct Slot<T> {
     pub version: ArcSwap<Version<T>>,
@@ -62,11 +68,14 @@ pub(super) struct Follower<T> {
     rules: Rules<T>,
     /// The state that the problem is about, which is not judged or reported a second time.
     refused: Option<Option<Md5>>,
+    /// The last good value that was no override, or else the fallback.
+    standby: Option<Version<T>>,
 }
 
 impl<T: DeserializeOwned> Follower<T> {
-    pub fn new(client: Client, key: Key, rules: Rules<T>) -> Self {
-        Self { client, key, rules, refused: None }
+    pub fn new(client: Client, key: Key, rules: Rules<T>, fallback: Option<T>) -> Self {
+        let standby = fallback.map(|value| Version { value: value.into(), config: None });
+        Self { client, key, rules, refused: None, standby }
     }
 
     pub fn judge(&mut self, config: Config) -> Result<Version<T>, Error> {
@@ -78,14 +87,15 @@ impl<T: DeserializeOwned> Follower<T> {
     }
 
     pub fn last_good(&mut self) -> Option<Version<T>> {
-        let config = self.client.last_good(&self.key, type_name::<T>())?;
-        self.judge(config).ok()
+        let copy = self.client.last_good(&self.key, type_name::<T>());
+        copy.and_then(|copy| self.judge(copy).ok()).or_else(|| self.standby.clone())
     }
 
     /// An operator's override is not kept, since it must end when its file is removed.
-    pub fn keep(&self, config: &Config) {
-        if config.source() != Source::Failover {
+    fn keep(&mut self, version: Version<T>) {
+        if let Some(config) = version.config.as_ref().filter(|c| c.source() != Source::Failover) {
             self.client.save_last_good(config, type_name::<T>());
+            self.standby = Some(version);
         }
     }
 
@@ -119,9 +129,8 @@ impl<T: DeserializeOwned> Follower<T> {
         self.refused = outcome.is_err().then_some(state);
         match outcome {
             Ok(version) => {
-                let config = version.config.clone();
-                slot.set(version);
-                config.inspect(|config| self.keep(config));
+                slot.set(version.clone());
+                self.keep(version);
             }
             Err(error) => {
                 let override_ended = held_source == Some(Source::Failover) && source != held_source;

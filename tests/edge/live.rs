@@ -170,3 +170,22 @@ fn an_override_ends_with_its_file_even_if_the_server_has_nothing_good() {
     std::fs::remove_file(site.path(&site.failover(ID))).unwrap();
     wait_for(&live, 1, Source::Snapshot);
 }
+
+#[test]
+fn an_override_ends_with_its_file_even_if_no_good_value_is_on_disk() {
+    let site = Site::new();
+    let override_briefly = |live: &Live<Pump>, rpm| {
+        site.write(&site.failover(ID), "rpm=5");
+        wait_for(live, 5, Source::Failover);
+        std::fs::remove_file(site.path(&site.failover(ID))).unwrap();
+        wait_until("the override has ended", || live.get().rpm == rpm);
+    };
+    override_briefly(&pump(&site.client()).fallback(Pump { rpm: 0 }).start().unwrap(), 0);
+
+    site.publish(ID, "rpm=1");
+    let forgetful = Client::builder(site.address).cache_dir(site.path("cache")).snapshots(false);
+    let live = pump(&forgetful.build().unwrap()).start().unwrap();
+    site.publish(ID, "rpm=9000");
+    wait_until("the update is refused", || live.problem().is_some());
+    override_briefly(&live, 1);
+}
