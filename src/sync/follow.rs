@@ -143,9 +143,11 @@ impl Follower<'_> {
             work.iter().filter(|(_, c)| c.is_some()).map(|(&file, _)| file).collect();
         let pass = self.agent.update(work);
         // A get may have seen a value that the watch has not. If the config then went back, the
-        // watch would never notice, so it starts again from what the file holds.
+        // watch would never notice, so it starts again from what the file holds. The new watch
+        // knows nothing of what the old one has posted, and would not correct it.
         for file in pass.written.iter().filter(|file| !from_watch.contains(file)) {
             self.watches.remove(file);
+            self.inbox.distrust(*file);
         }
         if !pass.written.is_empty() {
             // The new file may be what a failed reload or another file's check was missing.

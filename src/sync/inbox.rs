@@ -35,6 +35,14 @@ impl Inbox {
         let _ = self.ring.try_send(());
     }
 
+    /// Drops the content that waits for `file`, so that it is fetched when its turn comes.
+    pub fn distrust(&self, file: usize) {
+        let (work, bytes) = &mut *self.waiting.lock().unpoisoned();
+        if let Some(config) = work.get_mut(&file).and_then(Option::take) {
+            *bytes -= config.content().len();
+        }
+    }
+
     pub fn has_any(&self, is_wanted: impl Fn(&usize) -> bool) -> bool {
         self.waiting.lock().unpoisoned().0.keys().any(is_wanted)
     }

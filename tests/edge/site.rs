@@ -80,7 +80,7 @@ impl Site {
 
     #[track_caller]
     pub fn wait_for_file(&self, name: &str, content: &str) {
-        wait_until(&format!("{name} holds {content:.80?}"), || self.read(name) == content);
+        wait_until(&format!("{name} holds {content:.80}"), || self.read(name) == content);
     }
 
     #[track_caller]

@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use tinacos::Md5;
+
 use crate::site::Site;
-use crate::support::wait_until;
+use crate::support::{Http, wait_until};
 
 /// Leaves a grandchild running, whose id is in the file `pid`.
 const HANG: &str = "sleep 60 & echo $! > pid.new; mv pid.new pid; wait";
@@ -99,4 +101,32 @@ fn sigterm_ends_a_running_reload_and_leaves_it_owed() {
     assert!(sync.terminate());
     wait_until_killed(&site);
     assert!(site.sync_once(&["a=a", "--exec", "true"], 0).contains("reloaded"));
+}
+
+#[test]
+fn a_change_that_is_undone_during_a_reload_does_not_come_back() {
+    let gate = |name| format!("touch {name}; until test -e {name}.go; do sleep 0.02; done");
+    let site = Site::new();
+    // Too large to wait in memory, so it is fetched anew when its turn comes.
+    let large = "x".repeat(3 << 20);
+    site.publish("a", &large);
+    site.publish("b", "0");
+    site.write("a", "old");
+    site.write("b", "0");
+    let (check, exec) = (gate("check"), gate("reload"));
+    let _sync = site.sync(&["a=a", "b=b", "--settle=0ms", "--check", &check, "--exec", &exec]);
+    wait_until("the check runs", || site.path("check").exists());
+    site.publish("a", "undone");
+    let (http, md5) = (Http::new(site.address), Md5::of("undone").to_string());
+    let key = [("group", "DEFAULT_GROUP"), ("dataId", "a")];
+    wait_until("sync has heard", || {
+        http.get("/v1/cs/configs/listener", &key).text().contains(&md5)
+    });
+    site.write("check.go", "");
+    wait_until("the reload runs", || site.path("reload").exists());
+    site.publish("a", &large);
+    site.write("reload.go", "");
+    site.publish("b", "1");
+    site.wait_for_file("b", "1");
+    site.wait_for_file("a", &large);
 }
