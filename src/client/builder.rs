@@ -29,7 +29,6 @@ pub struct Builder {
     poll_timeout: Duration,
     cache_dir: Option<PathBuf>,
     snapshots: bool,
-
     route: Route,
     filters: Filters,
 }
@@ -54,7 +53,6 @@ impl Builder {
             poll_timeout: Duration::from_secs(30),
             cache_dir: std::env::home_dir().filter(|home| home.is_absolute()),
             snapshots: true,
-
             route: Route::default(),
             filters: Filters::default(),
         }
@@ -171,7 +169,6 @@ impl Builder {
             tag: self.tag,
             author: self.author,
             poll_timeout: self.poll_timeout,
-
             cache,
             filters: self.filters.into(),
             watches: Watches::default(),

@@ -54,7 +54,7 @@ use crate::{Key, Publish};
 
 /// A handle to a set of servers. Clones share connections, logins and polls.
 ///
-/// Dropping the last clone ends its watches and its threads, after a [`flush`](Self::flush).
+/// Dropping the last clone ends its watches and its threads.
 #[derive(Clone)]
 pub struct Client(Arc<Owner>);
 
@@ -68,7 +68,6 @@ struct Shared {
     tag: Option<String>,
     author: Option<String>,
     poll_timeout: Duration,
-
     cache: Option<Cache>,
     filters: Arc<Filters>,
     watches: Watches,
@@ -171,7 +170,8 @@ impl Client {
 
     /// Waits until every value received so far is in its snapshot, or has failed to be written.
     ///
-    /// Only a program that exits without dropping its client needs this.
+    /// Call it before an exit that does not drop the client, or that comes just after more than 64
+    /// values have arrived: a drop leaves those to a thread.
     pub fn flush(&self) {
         if let Some(snapshots) = self.shared().snapshots() {
             snapshots.flush();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -285,4 +285,46 @@ fn a_client_killed_while_writing_leaves_a_whole_value_with_its_own_data_key() {
         assert!(new.content() == value(new.encrypted_data_key().unwrap()));
     }
     assert!(staged() >= 5);
+}
+
+#[test]
+fn get_and_watch_goes_by_the_failover_file_that_its_get_saw() {
+    let (server, cache) = (support::server(), tempdir().unwrap());
+    let client = with_cache(server.address(), cache.path()).build().unwrap();
+    let file = java_folder(cache.path(), server.address()).join("data/config-data/DEFAULT_GROUP/a");
+    client.publish("a", "server").unwrap();
+    // Its entry learns of the file only at the next look.
+    let earlier = Watcher::current(&client, "a");
+    earlier.expect("server");
+    let join = |content: &str| {
+        let (sender, events) = crossbeam_channel::unbounded();
+        let on_event = move |event| drop(sender.send(event));
+        let (first, subscription) = client.get_and_watch("a", on_event).unwrap();
+        assert_eq!(first.unwrap().content(), content);
+        earlier.expect(content);
+        Watcher { events, subscription }.expect_nothing();
+    };
+    write_file(&file, "local");
+    join("local");
+    fs::remove_file(&file).unwrap();
+    join("server");
+}
+
+#[test]
+fn a_drop_does_not_wait_for_a_backlog_of_snapshots_which_is_written_all_the_same() {
+    let (mock, cache) = (Mock::start(|_| Reply::config("1")), tempdir().unwrap());
+    let folder = java_folder(cache.path(), mock.address()).join("snapshot/DEFAULT_GROUP");
+    let files: Vec<_> = (0..100).map(|n| folder.join(n.to_string())).collect();
+    fs::create_dir_all(&folder).unwrap();
+    // A pipe stands for a stalled disk: it cannot be read until somebody opens its other end.
+    assert!(Command::new("mkfifo").args(&files).status().unwrap().success());
+    let client = with_cache(mock.address(), cache.path()).build().unwrap();
+    (0..files.len()).for_each(|n| drop(get(&client, n.to_string())));
+    let dropping = std::thread::spawn(move || drop(client));
+    wait_until("the drop has returned", || dropping.is_finished());
+    wait_until("all are written", || {
+        let unblock = |pipe| drop(fs::File::options().read(true).write(true).open(pipe));
+        files.iter().filter(|file| !file.is_file()).map(unblock).count() == 0
+    });
+    assert!(files.iter().all(|file| fs::read(file).unwrap() == b"1"));
 }

@@ -87,7 +87,7 @@ fn ten_thousand_keys_fit_in_ten_megabytes_and_all_reach_the_disk() {
     expect_each_once(&changed, 10_000);
     let grown = resident_bytes() - before;
     assert!(grown < 10 << 20, "{grown} bytes");
-    drop(client);
+    client.flush();
     assert_eq!(files_under(cache.path()).len(), 10_000);
 }
 

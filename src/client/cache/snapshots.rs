@@ -1,7 +1,6 @@
 //! Snapshots are written behind the caller's back, so that no callback or get waits for a disk.
 
 use std::collections::{HashMap, HashSet};
-
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -21,6 +20,10 @@ const MOST_WAITS: usize = 6;
 /// Syncs that run side by side share the file system's journal commits.
 const WRITERS: usize = 4;
 const SMALL_BATCH: usize = 8;
+/// A client that is dropped writes this many snapshots whatever that takes, since its process may
+/// be about to end. For more it waits only so long, and the writer's thread does the rest.
+const WRITTEN_BY_CLOSE: usize = 64;
+const LONGEST_CLOSE: Duration = Duration::from_millis(50);
 /// Gets wait for the disk once this much content is waiting for it.
 const MOST_UNWRITTEN_BYTES: usize = 8 << 20;
 
@@ -38,6 +41,7 @@ impl Moment {
 pub(in crate::client) struct Snapshots {
     layout: Layout,
     queue: Mutex<Queue>,
+    /// Tells the writer that the client closes, and the client that the writer has ended.
     closing: Condvar,
     /// Locked while a batch is written, which keeps batches in order. Holds the swept folders.
     writing: Mutex<HashSet<PathBuf>>,
@@ -117,13 +121,17 @@ impl Snapshots {
         let size = |value: Option<&Config>| value.map_or(0, |config| config.stored().len());
         let freed = size(replaced.flatten().as_ref());
         queue.bytes_since_batch = (queue.bytes_since_batch + size(value)).saturating_sub(freed);
+        self.start_writer(&mut queue);
+        true
+    }
+
+    fn start_writer(self: &Arc<Self>, queue: &mut Queue) {
         queue.has_news = true;
         if !queue.has_writer {
             let snapshots = self.clone();
             // Without a thread, the next record or flush catches up.
             queue.has_writer = spawn("snapshot", move || snapshots.write_behind()).is_ok();
         }
-        true
     }
 
     fn write_behind(&self) {
@@ -140,6 +148,7 @@ impl Snapshots {
             queue = self.queue();
         }
         queue.has_writer = false;
+        self.closing.notify_all();
     }
 
     pub fn flush_if_large(&self) {
@@ -177,10 +186,16 @@ impl Snapshots {
         }
     }
 
-    pub fn close(&self) {
-        self.flush();
-        self.queue().closed = true;
+    pub fn close(self: &Arc<Self>) {
+        let mut queue = self.queue();
+        queue.closed = true;
         self.closing.notify_all();
+        if queue.unwritten.len() <= WRITTEN_BY_CLOSE {
+            drop(queue);
+            return self.flush();
+        }
+        self.start_writer(&mut queue);
+        drop(self.closing.wait_timeout_while(queue, LONGEST_CLOSE, |queue| queue.has_writer));
     }
 
     /// A read-only disk fails every write, so only the first failure is a warning.

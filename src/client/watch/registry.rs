@@ -100,9 +100,14 @@ impl Shared {
             None => self.shard_with_room(&mut registry, key)?,
         };
         let fresh = index.is_none().then(|| self.new_entry(key, &start));
+        // The get may have seen a change of the failover file that the entry has yet to notice.
+        let has_got = index.is_some() && matches!(start, Start::Got(_));
+        let failover = has_got.then(|| self.read_failover(key));
         let mut state = shard.lock();
         state.entries.extend(fresh.map(|entry| (key.clone(), entry)));
         let Some(entry) = state.entries.get_mut(key) else { return Ok(false) };
+        let mut others = Woken::new();
+        let must_ask = failover.is_some_and(|failover| entry.set_failover(failover, &mut others));
         entry.listeners.add(listener.clone());
 
         let is_in_doubt = index.is_some()
@@ -118,9 +123,11 @@ impl Shared {
         if !is_in_doubt || entry.failover.is_some() {
             entry.greeting().for_each(|update| claimed |= listener.post(update));
         }
-        if is_in_doubt || index.is_none() {
+        if is_in_doubt || must_ask || index.is_none() {
             shard.stir(&mut state);
         }
+        drop((state, registry));
+        self.watches.pool.deliver(others);
         Ok(claimed)
     }
 
