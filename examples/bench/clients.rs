@@ -3,12 +3,13 @@
 //! Each is given an address, a number of keys and a folder. It watches those keys, prints the
 //! milliseconds that it took to have them all, and then prints a line for each change.
 
-use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::{ChildStdout, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use tinacos::client::Client;
 
 use crate::Result;
@@ -18,6 +19,7 @@ use crate::servers::filled;
 use crate::table::Better::Lower;
 use crate::table::{Measure, compare};
 
+const PATIENCE: Duration = Duration::from_secs(60);
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +99,8 @@ impl Library {
 
 struct Watcher {
     process: Process,
-    lines: Lines<BufReader<ChildStdout>>,
+    /// Each with the time at which it came.
+    lines: Receiver<(Instant, String)>,
     start_millis: f64,
 }
 
@@ -113,8 +116,15 @@ impl Watcher {
             .args([address.to_string(), keys.to_string()])
             .arg(server.folder.path().join("client"));
         let mut process = Process(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
-        let mut lines = BufReader::new(process.0.stdout.take().ok_or("no pipe")?).lines();
-        let start_millis = lines.next().ok_or("the client ended")??.parse()?;
+        let output = BufReader::new(process.0.stdout.take().ok_or("no pipe")?);
+        let (sender, lines) = crossbeam_channel::unbounded();
+        thread::spawn(move || {
+            output
+                .lines()
+                .map_while(|line| line.ok())
+                .try_for_each(|line| sender.send((Instant::now(), line)))
+        });
+        let start_millis = lines.recv_timeout(PATIENCE)?.1.parse()?;
         Ok(Self { process, lines, start_millis })
     }
 }
@@ -140,7 +150,7 @@ fn resident(library: Library) -> Result<f64> {
 
 fn callback(library: Library, round_trip: Duration) -> Result<f64> {
     let server = filled(Kind::Tinacos, 1, 1_000)?;
-    let mut watcher = Watcher::start(library, &server, 1, round_trip)?;
+    let watcher = Watcher::start(library, &server, 1, round_trip)?;
     // Each is given time to have its next poll held; the Python SDK sleeps a second before each.
     let (samples, pause) = if library == Library::Python { (9, 1_300) } else { (51, 50) };
     load::median_of(samples, |version| {
@@ -148,10 +158,9 @@ fn callback(library: Library, round_trip: Duration) -> Result<f64> {
         let mut publisher = Connection::open(server.address)?;
         let request = publish_request(&name(0), &content(1_000, version + 1));
         sleep(Duration::from_millis(5));
-        load::millis(|| {
-            publisher.send(&request)?;
-            Ok(watcher.lines.next().ok_or("the client ended")??)
-        })
+        let sent = Instant::now();
+        publisher.send(&request)?;
+        Ok((watcher.lines.recv_timeout(PATIENCE)?.0 - sent).as_secs_f64() * 1e3)
     })
 }
 

@@ -9,7 +9,7 @@ import nacos
 def main(address: str, keys: int, folder: str) -> None:
     started = time.perf_counter()
     client = nacos.NacosClient(address, logDir=folder)
-    client.set_options(snapshot_base=folder, failover_base=folder)
+    client.set_options(snapshot_base=folder, failover_base=f"{folder}/failover")
 
     def changed(_event: dict[str, str]) -> None:
         print("changed", flush=True)
