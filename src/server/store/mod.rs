@@ -93,8 +93,8 @@ impl Store {
             edit(&mut transaction)?;
             let Transaction { connection, outcome, .. } = transaction;
             if outcome.revision != before {
-                connection
-                    .execute("UPDATE meta SET revision = ?", &[Value::Int(outcome.revision)])?;
+                let revision = [Value::Int(outcome.revision)];
+                connection.execute_later("UPDATE meta SET revision = (?)", &revision)?;
             }
             connection.execute("COMMIT", &[])?;
             Ok(outcome)

@@ -175,13 +175,16 @@ impl Link {
         visit(self.conn.exec_iter(sql, values.iter().map(convert).collect::<Vec<_>>())?, each)
     }
 
-    fn send_deferred(&mut self) -> Result<()> {
+    /// The database stops at the first statement that fails, so `then` runs only after all others.
+    fn send_deferred(&mut self, then: Option<&str>) -> Result<()> {
         let filled = |(sql, rows): (String, String)| {
             let (before, row) = sql.split_once("(?")?;
             Some([before, &rows, row.split_once(')')?.1].concat())
         };
         let statements: Option<Vec<_>> = self.deferred.drain(..).map(filled).collect();
-        let statements = statements.ok_or_else(|| Error::Store("a statement has no row".into()))?;
+        let mut statements =
+            statements.ok_or_else(|| Error::Store("a statement has no row".into()))?;
+        statements.extend(then.map(String::from));
         if statements.is_empty() {
             return Ok(());
         }
@@ -199,8 +202,11 @@ fn visit(mut rows: QueryResult<impl Protocol>, each: EachRow) -> Result<()> {
 impl Connection for Link {
     /// The database closes idle links. Outside a transaction our statements are safe to repeat.
     fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<()> {
-        self.send_deferred()?;
-        let sql = if sql == "COMMIT" { COMMIT } else { sql };
+        if sql == "COMMIT" {
+            self.in_transaction = false;
+            return self.send_deferred(Some(COMMIT));
+        }
+        self.send_deferred(None)?;
         let (started, mut had_rows) = (Instant::now(), false);
         let mut result = self.run(sql, values, &mut |row| {
             had_rows = true;
@@ -210,8 +216,7 @@ impl Connection for Link {
             self.conn = dial(&self.options)?;
             result = self.run(sql, values, each);
         }
-        self.in_transaction =
-            matches!(sql, BEGIN_WRITE | BEGIN_READ) || (self.in_transaction && sql != COMMIT);
+        self.in_transaction |= matches!(sql, BEGIN_WRITE | BEGIN_READ);
         result
     }
 
@@ -228,7 +233,7 @@ impl Connection for Link {
             None => self.deferred.push((sql.into(), row)),
         }
         if self.deferred.iter().any(|(_, rows)| rows.len() > DEFERRED_BYTES) {
-            self.send_deferred()?;
+            self.send_deferred(None)?;
         }
         Ok(())
     }

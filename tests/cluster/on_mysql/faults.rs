@@ -1,6 +1,6 @@
 //! Nodes and databases that die, freeze and restart while writes go on.
 
-use super::cluster::{cluster, remove, send_publish, wait_for_members};
+use super::cluster::{cluster, remove, send_publish, try_publish, wait_for_members};
 use super::load::Load;
 use super::relay::Link;
 
@@ -113,4 +113,25 @@ fn rolling_all_three_loses_nothing() {
         load.wait_for_writes([rolled]);
     }
     load.finish(&nodes);
+}
+
+#[test]
+#[ignore = "needs mariadbd"]
+fn a_write_is_neither_acknowledged_nor_kept_if_any_of_its_statements_fails() {
+    let (database, [a, b, _c]) = cluster(&["--history=2"]);
+    ["1", "2"].iter().for_each(|content| a.publish("x", content));
+    let stored = || database.query::<u64>("SELECT revision FROM versions ORDER BY revision");
+    let before = (database.revision(), stored());
+    for step in ["INSERT ON versions", "DELETE ON versions", "INSERT ON configs", "UPDATE ON meta"]
+    {
+        database.execute(&format!(
+            "CREATE TRIGGER refuse BEFORE {step} FOR EACH ROW SIGNAL SQLSTATE '45000'"
+        ));
+        try_publish(&a, "x", "3").unwrap().with_status(503);
+        database.execute("DROP TRIGGER refuse");
+        assert_eq!((database.revision(), stored()), before, "{step}");
+        assert_eq!(b.config("x").text(), "2");
+    }
+    a.publish("x", "4");
+    assert_eq!(b.config("x").text(), "4");
 }
