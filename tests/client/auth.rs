@@ -90,6 +90,19 @@ fn a_wrong_password_is_a_clear_error_and_does_not_lock_the_host_out() {
 }
 
 #[test]
+fn a_throttled_login_is_a_refusal_and_no_reason_for_the_snapshot() {
+    let mock = Mock::start(|call| match call.is_login() {
+        true => Reply::new(429, "caused: too many failed logins;"),
+        false => Reply::new(403, r#"{"message":"unknown user!"}"#),
+    });
+    let cache = tempfile::tempdir().unwrap();
+    write_file(&java_folder(cache.path(), mock.address()).join("snapshot/DEFAULT_GROUP/a"), "old");
+    let client = with_cache(mock.address(), cache.path()).credentials("me", "no").build().unwrap();
+    let error = client.get("a").unwrap_err();
+    assert!(matches!(&error, Error::Login { message, .. } if message.contains("too many")));
+}
+
+#[test]
 fn credentials_do_no_harm_where_access_control_is_off() {
     let server = support::server();
     logged_in(server.address(), "anyone", "anything").publish("a", "1").unwrap();

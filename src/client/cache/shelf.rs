@@ -129,7 +129,8 @@ pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
 /// Removes the staged files of clients that were killed while writing.
 pub(super) fn sweep(folder: PathBuf) {
     let is_staged = |file: &PathBuf| {
-        file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tinacos~"))
+        let name = file.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(files::STAGED_PREFIX.as_bytes())
     };
     for file in children(folder).filter(is_staged) {
         let written = fs::metadata(&file).and_then(|about| about.modified());

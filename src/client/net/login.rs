@@ -80,9 +80,7 @@ impl Session {
             Error::Unreachable { .. } | Error::Server { status: 503, .. } => {
                 (Duration::ZERO, Err(Failure { maybe_done: false, ..failure }))
             }
-            error @ Error::Server { status: 429, .. } => {
-                (PAUSE_AFTER_FAULT, Ok(Pass::Denied(error)))
-            }
+            Error::Server { status: 429, message } => (PAUSE_AFTER_FAULT, denied(message)),
             error => (PAUSE_AFTER_REFUSAL, denied(error.to_string())),
         }
     }
