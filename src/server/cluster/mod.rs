@@ -4,6 +4,7 @@ mod peer;
 
 use std::collections::HashMap;
 use std::net::{SocketAddr, UdpSocket};
+use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -72,8 +73,10 @@ impl Cluster {
         });
         // What the others could not call must not get into their list.
         let address = &cluster.settings.address;
-        if address.contains(['/', ',']) || cluster.client(address).is_err() {
-            return Err(Error::Settings(format!("cannot advertise {address:?}; use HOST:PORT")));
+        if !is_host_and_port(address) || cluster.client(address).is_err() {
+            return Err(Error::Settings(format!(
+                "cannot advertise {address:?}; use this machine's own HOST:PORT"
+            )));
         }
         cluster.beat()?;
         let weak = Arc::downgrade(&cluster);
@@ -183,6 +186,14 @@ impl Node {
             held_polls: holds.count() as u64,
         }
     }
+}
+
+/// A client would take more, such as a host alone, and then call some other server than this.
+fn is_host_and_port(address: &str) -> bool {
+    let has_port =
+        address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<NonZeroU16>().is_ok());
+    let is_anywhere = address.parse().is_ok_and(|at: SocketAddr| at.ip().is_unspecified());
+    has_port && !is_anywhere && !address.contains(['/', ','])
 }
 
 /// A node that listens on every interface gives the address of the one that faces the database.

@@ -5,7 +5,7 @@ use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
 
 use mysql::prelude::{Protocol, Queryable};
-use mysql::{Conn, Opts, OptsBuilder, QueryResult};
+use mysql::{Conn, Opts, OptsBuilder, QueryResult, UrlError};
 
 use super::schema;
 use super::sql::{Connection, Dialect, Driver, EachRow, Row, Sharing, Value};
@@ -87,7 +87,14 @@ fn parse(url: &str) -> Result<Opts> {
     };
     let form = "the database URL must look like mysql://user:password@host:3306/database, \
                 with any / ? # @ % in the password percent-encoded";
-    Opts::from_url(url).ok().filter(is_whole).ok_or_else(|| Error::Settings(form.into()))
+    let unknown = "the database URL has an option that is not supported, such as one for TLS";
+    match Opts::from_url(url) {
+        Ok(options) if is_whole(&options) => Ok(options),
+        Err(UrlError::UnknownParameter(name)) if !name.contains('@') => {
+            Err(Error::Settings(unknown.into()))
+        }
+        _ => Err(Error::Settings(form.into())),
+    }
 }
 
 fn check_settings(connection: &mut dyn Connection) -> Result<()> {

@@ -111,6 +111,11 @@ impl Store {
 
     /// Copies everything into `target`, which must be unused, as one transaction.
     pub fn copy_into(&self, target: &Self) -> Result<()> {
+        let mirror_mark = "SELECT 1 FROM records WHERE kind = 'mode' AND name = 'mirror'";
+        if self.read(|db| db.one(mirror_mark, &[], |_| Ok(())))?.is_some() {
+            let cause = "this data folder is a mirror's; migrate its upstream's instead";
+            return Err(Error::Settings(cause.into()));
+        }
         let copy = |tx: &mut Transaction| {
             if tx.revision() != 0 {
                 return Err(Error::Conflict(

@@ -57,6 +57,7 @@ fn the_password_is_never_shown() {
         (format!("mysql://node:s3cret/word@{address}/tinacos"), "percent-encoded"),
         (format!("mysql://127.0.0.1:1/s3cret@{address}/tinacos"), "percent-encoded"),
         (format!("postgres://node:s3cret@{address}/tinacos"), "must look like"),
+        (format!("{}?ssl-mode=REQUIRED", database.url()), "TLS"),
         (database::url(lasting_address()), "refused"),
     ] {
         let printed = refusal(&mut Process::command(folder.path(), &["--database", &url]));
@@ -73,8 +74,11 @@ fn the_password_is_never_shown() {
 fn settings_that_cannot_work_are_refused_at_the_start() {
     let (database, folder) = (Database::start(), tempfile::tempdir().unwrap());
     let url = database.url().replace("127.0.0.1", "localhost");
-    let serve = |flag| refusal(&mut Process::command(folder.path(), &["--database", &url, flag]));
-    assert!(serve("--advertise=127.0.0.1:port").contains("cannot advertise"));
+    let serve =
+        |flag: &str| refusal(&mut Process::command(folder.path(), &["--database", &url, flag]));
+    for address in ["127.0.0.1:port", "127.0.0.1", "[::1]", "127.0.0.1:0", "0.0.0.0:1", "[::]:1"] {
+        assert!(serve(&format!("--advertise={address}")).contains("cannot advertise"));
+    }
     database.execute("SET GLOBAL max_allowed_packet = 4194304");
     assert!(serve("--validate").contains("max_allowed_packet"));
 }
@@ -110,6 +114,18 @@ fn migrate_moves_configs_history_and_users() {
     node.login("ann", "first password");
     root.publish("x", "3");
     assert_eq!(history(&root, "x")[1..], versions);
+}
+
+#[test]
+#[ignore = "needs mariadbd"]
+fn migrate_refuses_a_mirror_and_leaves_the_database_usable() {
+    let (database, folder) = (Database::start(), tempfile::tempdir().unwrap());
+    let central = crate::support::server();
+    Process::serve(folder.path(), &["--upstream", &central.address().to_string()]).stop();
+    let mut migrate = program();
+    migrate.args(["migrate", "--database", &database.url(), "--data"]).arg(folder.path());
+    assert!(refusal(&mut migrate).contains("mirror"));
+    Node::start(database.address, |_| ()).publish("x", "1");
 }
 
 #[cfg(feature = "tls")]
