@@ -1,8 +1,11 @@
 //! Requests that never end, or are too large.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
+use crate::support::PATIENCE;
 use crate::target::{CONFIGS, MIB, Target, Transport, get, head, key, post};
 
 on_both_transports!(
@@ -66,6 +69,26 @@ fn endless_pipelining_is_cut_off(transport: Transport) {
             flood(&target, connections, start, piece);
         }
     }
+}
+
+#[test]
+fn endless_pipelining_that_reconnects_starves_nobody() {
+    let target = Target::start(Transport::Plain);
+    let (block, end) = (get("absent").repeat(800), Instant::now() + PATIENCE);
+    thread::scope(|scope| {
+        let others = Arc::new(scope.spawn(|| (0..5).for_each(|_| target.serves_others())));
+        for others in vec![others; 20] {
+            let (target, block) = (&target, &block);
+            scope.spawn(move || {
+                while !others.is_finished() {
+                    assert!(Instant::now() < end, "others are not served while the flood lasts");
+                    let mut wire = target.try_connect().unwrap();
+                    (0..4_000).find_map(|_| wire.try_send(block).err());
+                }
+            });
+        }
+    });
+    assert_eq!(target.send(get("ordinary-5")).answer().status, 200);
 }
 
 fn a_whole_config_fits_in_the_url_and_larger_heads_name_the_limit(transport: Transport) {

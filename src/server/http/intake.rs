@@ -17,6 +17,8 @@ use crate::locks::Unpoisoned;
 /// How long a replaced server's queue is read after its last request, and how often.
 const RETIREMENT: Duration = Duration::from_secs(5);
 const RETIRED_POLL: Duration = Duration::from_millis(20);
+/// Under a flood the queue is never empty, and what was taken from it must still be served.
+const ADMISSIONS_PER_TURN: usize = 64;
 
 /// One worker at a time takes requests, so that each connection's are seen in order.
 pub struct Intake(Mutex<Queues>);
@@ -46,9 +48,10 @@ impl Intake {
 impl Queues {
     fn next(&mut self, shared: &Arc<Shared>) -> Option<(Request, Ticket)> {
         while !shared.is_stopping() {
-            // tiny_http queues pipelined requests without limit. Only by taking all that it has
-            // do we see who sends too many.
-            while let Ok(Some(request)) = self.current.try_recv() {
+            // tiny_http queues pipelined requests without limit. Only by taking them faster than
+            // they are served do we see who sends too many.
+            for _ in 0..ADMISSIONS_PER_TURN {
+                let Ok(Some(request)) = self.current.try_recv() else { break };
                 self.admit(request, shared);
             }
             self.follow_succession(shared);
