@@ -74,7 +74,7 @@ enum Switch {
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on
-    #[arg(long, value_name = "HOST:PORT", env = "TINACOS_LISTEN", default_value = "127.0.0.1:8848", value_parser = address)]
+    #[arg(long, value_name = "HOST:PORT", env = "TINACOS_LISTEN", default_value = "127.0.0.1:8848", value_parser = address, overrides_with = "listen")]
     listen: SocketAddr,
     #[command(flatten)]
     store: Store,
@@ -238,6 +238,8 @@ impl Serve {
 
     fn run(&self) -> Result {
         server::tune_process();
+        // Asked now, since an upgrade leaves the running program without a path.
+        let program = std::env::current_exe();
         let mut signals = Signals::new([SIGTERM, SIGINT])?;
         let waiting = signals.handle();
         // A start can wait long for a database, and has nothing to finish.
@@ -252,10 +254,11 @@ impl Serve {
             return Ok(());
         }
         // Worn out: the same process id goes on with a clean slate, so no supervisor is needed.
+        starting.store(true, Ordering::SeqCst);
+        let listen = format!("--listen={}", server.address());
         drop(server);
-        let failure = process::Command::new(std::env::current_exe()?)
-            .args(std::env::args_os().skip(1))
-            .exec();
+        let failure =
+            process::Command::new(program?).args(std::env::args_os().skip(1)).arg(listen).exec();
         Err(format!("cannot start again: {failure}").into())
     }
 

@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{Process, free_address, wait_until};
+use crate::support::{Process, wait_until};
 use crate::target::{Target, Transport, get, poll, through};
 
 on_both_transports!(
@@ -67,9 +67,14 @@ fn holds_never_take_the_last_descriptors(transport: Transport) {
 }
 
 fn it_restarts_when_http_2_requests_have_worn_it_out(transport: Transport) {
-    let listen = format!("TINACOS_LISTEN={}", free_address());
-    let target =
-        Target::start_through(transport, &[&["env", &listen][..], &FEW_DESCRIPTORS].concat());
+    // It must come back on the port that it picked, even if its file was replaced meanwhile.
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("tinacos");
+    let copied =
+        r#"cp "$1" "$0" && cp "$1" "$0.new" && shift && exec "$0" "$@" --listen 127.0.0.1:0"#;
+    let wrapper = [&FEW_DESCRIPTORS[..], &["sh", "-c", copied, program.to_str().unwrap()]].concat();
+    let target = Target::start_through(transport, &wrapper);
+    std::fs::rename(program.with_extension("new"), &program).unwrap();
     target.publish("kept", "1");
     let starts = || target.process.log().matches("Listening on").count();
     wait_until("it restarts", || {
