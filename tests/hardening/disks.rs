@@ -99,6 +99,20 @@ fn a_damaged_store_is_refused_and_left_as_it_is() {
 }
 
 #[test]
+fn a_log_that_is_damaged_after_a_crash_is_not_taken_for_an_empty_one() {
+    let folder = tempfile::tempdir().unwrap();
+    Process::serve(folder.path(), &[]).http().publish("kept", "1");
+    let log = folder.path().join("tinacos.db-wal");
+    let whole = fs::read(&log).unwrap();
+    let damaged = [&[0; 512], &whole[512..]].concat();
+    fs::write(&log, &damaged).unwrap();
+    assert!(refusal(&mut Process::command(folder.path(), &[])).contains("tinacos.db-wal"));
+    assert!(fs::read(&log).unwrap() == damaged);
+    fs::write(&log, whole).unwrap();
+    assert_eq!(Process::serve(folder.path(), &[]).http().config("kept").text(), "1");
+}
+
+#[test]
 fn damaged_content_is_never_served() {
     let folder = tempfile::tempdir().unwrap();
     let mut bytes = filled_store(folder.path());

@@ -1,7 +1,7 @@
 //! The SQLite driver, and what is done to its file as a whole.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -92,6 +92,15 @@ fn connect(path: &Path) -> Result<rusqlite::Connection> {
     Ok(rusqlite::Connection::open_with_flags(path, flags)?)
 }
 
+/// SQLite would silently drop such a log with all its writes. No crash leaves one, since the header
+/// is synced before the first page follows it.
+fn has_lost_its_header(log: &Path) -> bool {
+    const MAGIC: [u8; 3] = [0x37, 0x7f, 0x06];
+    let mut start = [0; PAGE_BYTES as usize];
+    File::open(log).and_then(|log| log.read_exact_at(&mut start, 0)).is_ok()
+        && !start.starts_with(&MAGIC)
+}
+
 /// Returns a connection that will not write to the file, not even when it is closed.
 fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
     let size = fs::metadata(path).map_err(Error::io(format!("open {}", path.display())))?.len();
@@ -100,9 +109,13 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
             return Err(Error::Damaged("it is empty".into()));
         }
         // SQLite would fill the rest of the last page with zeroes. After a crash the log has it.
-        let has_log = fs::metadata(sibling(path, "-wal")).is_ok_and(|log| log.len() > 0);
+        let log = sibling(path, "-wal");
+        let has_log = fs::metadata(&log).is_ok_and(|log| log.len() > 0);
         if size % PAGE_BYTES != 0 && !has_log {
             return Err(Error::Damaged("it ends in the middle of a page".into()));
+        }
+        if has_lost_its_header(&log) {
+            return Err(Error::Damaged(format!("its log {} is unreadable", log.display())));
         }
         let mut connection = connect(path)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
