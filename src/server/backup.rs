@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::data_dir::{DataDir, STORE_FILE};
-use super::error::{Error, Result};
+use super::data_dir::{DataDir, STORE_FILE, require_store};
+use super::error::Result;
 use super::storage;
 use super::store::{Sqlite, Store};
 
@@ -24,8 +24,7 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
 ///
 /// No server may be running on the folder, so that no write is left behind. It stays as it is.
 pub fn migrate(data_dir: &Path, database: &str) -> Result<()> {
-    let file = data_dir.join(STORE_FILE);
-    file.metadata().map_err(Error::io(format!("open {}", file.display())))?;
+    require_store(data_dir)?;
     let folder = DataDir::lock(data_dir)?;
     let open = |database| Store::open(storage::driver(Some(&folder), database)?, u64::MAX);
     open(None)?.copy_into(&open(Some(database))?)

@@ -13,6 +13,7 @@ use super::auth::{self, Auth};
 use super::catalog::edits::Plan;
 use super::catalog::{self, Catalog, Event};
 use super::cluster::{self, Cluster};
+use super::data_dir::{DataDir, require_store};
 use super::error::{Error, Result};
 use super::holds::Holds;
 use super::mirror::Mirror;
@@ -172,6 +173,8 @@ impl Builder {
         let upstream =
             self.upstream.take().map(|upstream| upstream.without_files().build()).transpose();
         let upstream = upstream.map_err(|error| Error::Settings(format!("upstream: {error}")))?;
+        let tls = self.tls.take().map(http::Tls::checked).transpose();
+        self.tls = tls.map_err(|cause| Error::Settings(cause.to_string()))?;
         let (storage, events) = self.open(upstream.as_ref())?;
         storage.keep_role()?;
         let catalog = storage.catalog.clone();
@@ -179,25 +182,22 @@ impl Builder {
             .map_err(Error::io(format!("listen on {}", self.listen)))?;
         let address = listener.address();
         let has_auth = self.auth.unwrap_or(!address.ip().to_canonical().is_loopback());
-        let (mut auth, mut admin_password_file) = (None, None);
-        if has_auth {
-            admin_password_file = auth::ensure_admin(
-                &catalog,
-                self.admin_password.as_deref(),
-                storage.folder(),
-                false,
-            )?;
-            auth = Some(Auth::new(catalog.clone(), self.token_ttl)?);
-        }
         if let Some(folder) = &self.seed {
             seed(&catalog, folder)?;
         }
         let holds = Holds::start(catalog.clone(), events, listener.hold_capacity())?;
         // From here on, dropping the server stops whatever has started.
-        let (mode, http) = (Mode::Standalone, None);
+        let (mode, http, admin_password_file) = (Mode::Standalone, None, None);
         let mut server =
             Server { address, has_auth, admin_password_file, holds, mode, http, storage };
         server.mode = self.mode(&server, upstream)?;
+        let mut auth = None;
+        if has_auth {
+            // After all that a setting can make fail: only this start tells where the password is.
+            let (chosen, folder) = (self.admin_password.as_deref(), server.storage.folder());
+            server.admin_password_file = auth::ensure_admin(&catalog, chosen, folder, false)?;
+            auth = Some(Auth::new(catalog.clone(), self.token_ttl)?);
+        }
         let settings = api::Settings {
             address,
             open_by_default: !has_auth && self.auth.is_none(),
@@ -214,12 +214,15 @@ impl Builder {
     /// Gives `admin` a new password instead of serving: the one from
     /// [`admin_password`](Self::admin_password), else a random one whose file it returns.
     pub fn reset_admin_password(self) -> Result<Option<PathBuf>> {
+        if let (Some(folder), None) = (self.place.folder()?, &self.database) {
+            require_store(&folder)?;
+        }
         let (storage, _events) = self.open(None)?;
         auth::ensure_admin(&storage.catalog, self.admin_password.as_deref(), storage.folder(), true)
     }
 
     fn open(&self, upstream: Option<&Client>) -> Result<(Storage, Receiver<Event>)> {
-        let folder = self.place.lock()?;
+        let folder = self.place.folder()?.as_deref().map(DataDir::lock).transpose()?;
         let driver = storage::driver(folder.as_ref(), self.database.as_deref())?;
         let upstream = upstream.map(|client| client.status().server);
         let cache_bytes =

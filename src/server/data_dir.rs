@@ -21,6 +21,12 @@ pub fn default_data_dir() -> Result<PathBuf> {
         .ok_or_else(|| Error::Settings("this user has no home folder; name a data folder".into()))
 }
 
+/// For commands that must not take a mistyped folder for a new store.
+pub(crate) fn require_store(folder: &Path) -> Result<()> {
+    let file = folder.join(STORE_FILE);
+    file.metadata().map(drop).map_err(Error::io(format!("open {}", file.display())))
+}
+
 /// A data folder that no other server can use until this is dropped.
 pub(crate) struct DataDir {
     pub path: PathBuf,

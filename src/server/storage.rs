@@ -15,10 +15,10 @@ pub(super) enum Place {
 }
 
 impl Place {
-    pub fn lock(&self) -> Result<Option<DataDir>> {
+    pub fn folder(&self) -> Result<Option<PathBuf>> {
         match self {
-            Self::Standard => DataDir::lock(&default_data_dir()?).map(Some),
-            Self::Folder(path) => DataDir::lock(path).map(Some),
+            Self::Standard => default_data_dir().map(Some),
+            Self::Folder(path) => Ok(Some(path.clone())),
             Self::Memory => Ok(None),
         }
     }

@@ -51,6 +51,10 @@ fn usable_files_are_taken_and_others_refused_with_the_cause() {
     issue(folder, "weak", "rsa:1024");
     openssl(folder, "rsa -in rsa.key -traditional -out pkcs1.key");
     openssl(folder, "ec -in ec.key -out sec1.key");
+    for curve in ["prime256v1", "secp384r1", "secp521r1"] {
+        openssl(folder, &format!("ecparam -genkey -name {curve} -out {curve}.key"));
+        openssl(folder, &format!("req -x509 -subj /CN=test -key {curve}.key -out {curve}.crt"));
+    }
     openssl(folder, "pkcs8 -topk8 -in ec.key -passout pass:secret -out encrypted.key");
     openssl(folder, "x509 -in ec.crt -outform der -out der.crt");
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
@@ -69,6 +73,9 @@ fn usable_files_are_taken_and_others_refused_with_the_cause() {
     for (certificate, key) in [
         ("rsa.crt", "rsa.key"),
         ("rsa.crt", "pkcs1.key"),
+        ("ec.crt", "sec1.key"),
+        ("prime256v1.crt", "prime256v1.key"),
+        ("secp384r1.crt", "secp384r1.key"),
         ("both.pem", "both.pem"),
         ("windows.crt", "windows.key"),
     ] {
@@ -76,7 +83,8 @@ fn usable_files_are_taken_and_others_refused_with_the_cause() {
     }
     for (certificate, key, cause) in [
         ("ec.crt", "rsa.key", "key is not the certificate's"),
-        ("ec.crt", "sec1.key", "openssl pkcs8"),
+        ("ec.crt", "prime256v1.key", "key is not the certificate's"),
+        ("secp521r1.crt", "secp521r1.key", "P-256 or P-384"),
         ("ec.crt", "encrypted.key", "not an unencrypted PEM key"),
         ("ec.crt", "cut.key", "not an unencrypted PEM key"),
         ("ec.crt", "empty", "not an unencrypted PEM key"),

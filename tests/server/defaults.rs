@@ -34,6 +34,14 @@ fn the_first_password_is_random_private_and_can_be_reset() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("data");
     let file = folder.join("admin-password");
+    let mistyped = program().args(["reset-password", "--data"]).arg(&folder).output().unwrap();
+    assert!(!mistyped.status.success() && !folder.exists());
+    // A start that fails must leave the announcement to the next.
+    let (junk, absent) = (file!(), "absent-folder");
+    for flags in [&["--seed", absent][..], &["--tls-cert", junk, "--tls-key", junk]] {
+        let failed = Process::command(&folder, flags).args(["--auth", "on"]).output().unwrap();
+        assert!(!failed.status.success());
+    }
     let server = Process::serve(&folder, &["--auth", "on"]);
     assert_contains(&server.log(), &file.display().to_string());
     let first = fs::read_to_string(&file).unwrap();

@@ -43,7 +43,7 @@ pub struct Acceptor {
 
 impl Acceptor {
     pub fn start(listener: TcpListener, tls: Option<Tls>) -> io::Result<(Self, Succession)> {
-        let tls = tls.map(Tls::checked).transpose()?;
+        let tls = tls.map(|tls| SslConfig { certificate: tls.certificate, private_key: tls.key });
         let current = launch(&listener, tls.clone())?;
         let (successors, receiver) = crossbeam_channel::unbounded();
         let succession = (current.0.clone(), receiver);

@@ -73,6 +73,7 @@ impl Bound {
         os::descriptor_limit().saturating_sub(64) / 4 * 3
     }
 
+    /// `tls` must be [checked](Tls::checked).
     pub fn serve(self, handler: Arc<dyn Handler>, tls: Option<Tls>) -> io::Result<Http> {
         let bell = Arc::new(Bell::new()?);
         let shared = Arc::new(Shared {
