@@ -1,11 +1,12 @@
 //! YAML, from yaml-rust2's events. Its own loader copies aliases and recurses without a bound.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use yaml_rust2::parser::{Event, Parser, Tag};
-use yaml_rust2::scanner::{Marker, TScalarStyle};
+use yaml_rust2::scanner::{Marker, Scanner, TScalarStyle, Token, TokenType};
 
 use super::tree::DEPTH_LIMIT;
 use super::{Fault, Keep, Node, Place, Value};
@@ -24,14 +25,9 @@ pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
     if let Some(offset) = text.find('\0') {
         return Err(Fault::new(Place::Byte(offset), "a NUL character is not allowed"));
     }
-    let lookahead = Cell::new(0);
-    let characters = text.chars().take_while(|c| {
-        let is_mark = matches!(c, ',' | '[' | '{' | ':' | '?' | '&' | '*' | '!' | '#' | '"' | '\'');
-        lookahead.set(lookahead.get() + usize::from(is_mark));
-        lookahead.get() <= LOOKAHEAD_MARKS
-    });
+    let (text, lookahead) = (with_spaces_after_keys(text), Cell::new(0));
     let mut reader = Reader {
-        parser: Parser::new(characters),
+        parser: Parser::new(characters(&text, &lookahead)),
         lookahead: &lookahead,
         keep,
         place: Place::START,
@@ -49,6 +45,53 @@ pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
             event => keep.push(&mut documents, reader.node(event, 0)?),
         }
     }
+}
+
+/// Ends early once `lookahead`, which the caller resets, has counted too much punctuation.
+fn characters(text: &str, lookahead: &Cell<usize>) -> impl Iterator<Item = char> {
+    text.chars().take_while(|c| {
+        let is_mark = matches!(c, ',' | '[' | '{' | ':' | '?' | '&' | '*' | '!' | '#' | '"' | '\'');
+        lookahead.set(lookahead.get() + usize::from(is_mark));
+        lookahead.get() <= LOOKAHEAD_MARKS
+    })
+}
+
+/// YAML allows `key:<tab>value`, which the scanner refuses. This makes those tabs spaces, and
+/// leaves the ones inside quoted and block text.
+fn with_spaces_after_keys(text: &str) -> Cow<'_, str> {
+    if !text.contains(":\t") {
+        return text.into();
+    }
+    let (spaced, lookahead, mut depth) = (text.replace(":\t", ": "), Cell::new(0), 0);
+    let mut separators = Scanner::new(characters(&spaced, &lookahead))
+        .take_while(|Token(_, kind)| {
+            match kind {
+                TokenType::BlockMappingStart | TokenType::BlockSequenceStart => depth += 1,
+                TokenType::BlockEnd => depth -= 1,
+                _ => {}
+            }
+            depth <= DEPTH_LIMIT && lookahead.replace(0) <= LOOKAHEAD_MARKS
+        })
+        .filter(|Token(_, kind)| matches!(kind, TokenType::Value | TokenType::StreamEnd))
+        .map(|Token(at, _)| (at.line(), at.col()))
+        .peekable();
+    let (mut line, mut column, mut previous) = (1, 0, ' ');
+    let mend = |c| {
+        let is_separator = (previous, c) == (':', '\t') && {
+            let colon = (line, column - 1);
+            while separators.next_if(|&at| at < colon).is_some() {}
+            // Past a fault there are no tokens, and a tab must not be blamed in its place.
+            separators.peek().is_none_or(|&at| at == colon)
+        };
+        (line, column) = match (previous, c) {
+            ('\r', '\n') => (line, 0),
+            (_, '\r' | '\n') => (line + 1, 0),
+            _ => (line, column + 1),
+        };
+        previous = c;
+        if is_separator { ' ' } else { c }
+    };
+    text.chars().map(mend).collect()
 }
 
 struct Reader<'a, Characters> {
@@ -206,5 +249,27 @@ fn scalar(text: &str, style: TScalarStyle, tag: Option<Tag>) -> Value {
         Value::Null
     } else {
         Value::Plain(text.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ConfigType::Yaml;
+    use crate::format::{changes, check};
+
+    #[test]
+    fn a_tab_may_follow_a_key_and_stays_inside_text() {
+        let text = "a:\tone\nb: |\n  :\t名字很长很长很长很长很长很长很长很长 x:\ty\nc:\t\t-1\nd: {é:\t2, f:\t'x:\ty'}\n";
+        let block = ":\t名字很长很长很长很长很长很长很长很长 x:\ty\n";
+        for line_end in ["\n", "\r\n", "\r"] {
+            let keys = changes(Yaml, None, Some(&text.replace('\n', line_end))).unwrap();
+            let values: Vec<_> = keys.into_iter().filter_map(|key| key.new).collect();
+            assert_eq!(values, ["one", block, "-1", "x:\ty", "2"]);
+        }
+        for (text, place) in [("a:\t1\na:\t2", (2, 1)), ("{a:\t1, b:\t@}", (1, 11))] {
+            let error = check(Yaml, text).unwrap_err();
+            assert_eq!((error.line, error.column), place, "{error}");
+        }
+        assert!(check(Yaml, &format!("{}a:\t1", "- ".repeat(1 << 20))).is_err());
     }
 }
