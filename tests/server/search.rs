@@ -40,6 +40,9 @@ fn each_condition_narrows_a_search() {
         let page = http.get(&format!("{path}&{query}"), &[]).json();
         assert_eq!(column(&page, "dataId"), found, "{path}&{query}");
     }
+    http.publish("Été.YML", "a: 1");
+    let page = http.get(own, &[("q", "éTÉ.y")]).json();
+    assert_eq!(column(&page, "dataId"), json!(["Été.YML"]));
     let names = http.get("/v2/cs/history/configs?namespaceId=dev", &[]).json();
     assert_eq!(column(&names["data"], "dataId"), json!(["dev.yml"]));
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use memchr::memmem::Finder;
 use serde_json::{Value, json};
 
 use super::{Call, Step, configs, replies};
@@ -24,7 +25,7 @@ pub(super) struct Filter<'a> {
     data_id: Option<&'a str>,
     group: Option<&'a str>,
     /// In lower case.
-    part_of_name: Option<String>,
+    part_of_name: Option<Finder<'static>>,
     app_name: Option<&'a str>,
     labels: Option<&'a str>,
     types: Option<&'a str>,
@@ -44,7 +45,8 @@ impl<'a> Filter<'a> {
             patterns,
             data_id: param("dataId")?,
             group: param("group")?,
-            part_of_name: param("q")?.map(|part| part.trim().to_lowercase()),
+            part_of_name: param("q")?
+                .map(|part| Finder::new(&part.trim().to_lowercase()).into_owned()),
             app_name: param("appName")?,
             labels: param("config_tags")?,
             types: param("types")?,
@@ -58,9 +60,10 @@ impl<'a> Filter<'a> {
         let only = Some(namespace).filter(|namespace| !(self.patterns && namespace.contains('*')));
         let with_content =
             self.content.map(|pattern| catalog.store.containing(only, pattern)).transpose()?;
+        let mut scratch = String::new();
         catalog.scan(only, |key, entry| {
             if (only.is_some() || glob::matches(namespace, key.namespace()))
-                && self.matches_names(key)
+                && self.matches_names(key, &mut scratch)
                 && self.matches_base(entry.base.as_ref(), with_content.as_ref())
                 && self.call.caller.may(Action::Read, key)
             {
@@ -70,15 +73,22 @@ impl<'a> Filter<'a> {
         Ok(())
     }
 
-    fn matches_names(&self, key: &Key) -> bool {
+    fn matches_names(&self, key: &Key, scratch: &mut String) -> bool {
+        if self.data_id.is_none() && self.group.is_none() && self.part_of_name.is_none() {
+            return true;
+        }
+        let (_, group, data_id) = key.parts();
         let fits = |wanted: &str, name| {
             if self.patterns { glob::matches(wanted, name) } else { wanted == name }
         };
-        let has_part = |part: &String| {
-            [key.data_id(), key.group()].iter().any(|name| name.to_lowercase().contains(part))
+        let has_part = |part: &Finder| {
+            [data_id, group].iter().any(|name| {
+                lower_case(name, scratch);
+                part.find(scratch.as_bytes()).is_some()
+            })
         };
-        self.data_id.is_none_or(|wanted| fits(wanted, key.data_id()))
-            && self.group.is_none_or(|wanted| fits(wanted, key.group()))
+        self.data_id.is_none_or(|wanted| fits(wanted, data_id))
+            && self.group.is_none_or(|wanted| fits(wanted, group))
             && self.part_of_name.as_ref().is_none_or(has_part)
     }
 
@@ -97,6 +107,16 @@ impl<'a> Filter<'a> {
             })
             && self.types.is_none_or(|wanted| overlap(wanted, config_type()))
             && with_content.is_none_or(|ids| base.is_some_and(|base| ids.contains(&base.id)))
+    }
+}
+
+/// A search does this to every name, so the usual name costs no allocation.
+fn lower_case(name: &str, lowered: &mut String) {
+    if name.is_ascii() {
+        name.clone_into(lowered);
+        lowered.make_ascii_lowercase();
+    } else {
+        *lowered = name.to_lowercase();
     }
 }
 
