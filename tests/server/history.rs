@@ -103,3 +103,16 @@ fn history_is_bounded_in_versions_and_in_bytes() {
         assert_eq!(column(&http.versions("a"), "revision"), json!(newest));
     }
 }
+
+#[test]
+fn a_promotion_replaces_only_the_base_that_was_seen() {
+    let (_server, http) = open();
+    http.publish("a", "theirs");
+    http.put("a", "beta", &[("betaIps", "10.0.0.1")]);
+    let promote = |seen: &str| http.on("POST", "/v1/tinacos/promote", "a", &[("baseMd5", seen)]);
+    promote(&md5("old")).with_status(409);
+    promote("absent").with_status(409);
+    assert_eq!(http.config("a").text(), "theirs");
+    promote(&md5("theirs")).text();
+    assert_eq!(http.config("a").text(), "beta");
+}

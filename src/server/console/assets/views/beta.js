@@ -12,19 +12,16 @@ import { stateOf } from "./rollout.js";
 
 /** @param {Key} key @param {Version} beta @param {Version | null} base What the page compares it with. */
 function promote(key, beta, base) {
-  const changed = new Error(
-    t("Someone changed this config meanwhile. Look again before you go on."),
-  );
+  const seen = { casMd5: beta.md5, baseMd5: base?.md5 ?? "absent" };
   return dialog(t("Promote the beta?"), {
     body: h("p", "", t("Every client receives the beta's content, and the beta ends.")),
     submit: t("Promote"),
     async run() {
       try {
-        if ((await readVersion(key))?.md5 !== base?.md5) throw changed;
-        await call("POST", OWN + "promote", { ...key, casMd5: beta.md5 });
+        await call("POST", OWN + "promote", { ...key, ...seen });
       } catch (error) {
-        if (error !== changed && !hasStatus(error, 409)) throw error;
-        toast(changed.message, "bad");
+        if (!hasStatus(error, 409)) throw error;
+        toast(t("Someone changed this config meanwhile. Look again before you go on."), "bad");
         return reload();
       }
       toast(t("Published"));
