@@ -153,6 +153,24 @@ test("the command that an empty server shows publishes a config", async () => {
   await app.open("", { tenant: "prod" });
   execSync(await app.page.locator("pre").textContent(), { stdio: "ignore" });
   assert.equal(await app.server.get("app.yaml", { tenant: "prod" }), "greeting: hello");
+  await app.openConfig("app.yaml", "config", { tenant: "prod" });
+  await app.see("Valid yaml");
+});
+
+test("a long name does not break its group, nor a low window hide a syntax error", async () => {
+  const name = "com.example.orders.".repeat(8) + "json";
+  await app.server.publish(name, "{", { type: "json" });
+  await app.page.setViewportSize({ width: 1000, height: 500 });
+  await app.open();
+  const lines = await app.page.getByRole("cell", { name: GROUP, exact: true }).evaluate((cell) => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    return range.getClientRects().length;
+  });
+  assert.equal(lines, 1);
+  await app.openConfig(name);
+  const { y, height } = await app.page.getByRole("button", { name: /^Line 1/ }).boundingBox();
+  assert.ok(y + height <= 500, `the error ends at ${y + height}`);
 });
 
 test("a mirror offers no edits, and its status follows its link", async (context) => {

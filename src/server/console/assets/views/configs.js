@@ -35,7 +35,7 @@ function firstSteps(tenant) {
   const command = [
     `curl '${url}'`,
     me.username && `-d "username=$TINACOS_USER" --data-urlencode "password=$TINACOS_PASSWORD"`,
-    `-d 'dataId=app.yaml&group=DEFAULT_GROUP${namespace}'`,
+    `-d 'dataId=app.yaml&group=DEFAULT_GROUP&type=yaml${namespace}'`,
     "--data-urlencode 'content=greeting: hello'",
   ];
   return empty(
@@ -103,7 +103,7 @@ function configTable(configs, tenant, deleted) {
       [
         [!deleted && all, "tick"],
         [t("Data ID")],
-        [t("Group"), "minor"],
+        [t("Group"), "minor group"],
         [t("Type"), "minor"],
         [t("Size"), "minor end"],
         [t("Last change"), "end"],
