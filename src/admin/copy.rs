@@ -71,7 +71,7 @@ impl Admin {
             let entries =
                 source.entries(&namespace.id, group, &mut progress).map_err(from_source)?;
             namespace.config_count = entries.len() as u64;
-            let zip = if entries.is_empty() { None } else { Some(pack(&entries)?) };
+            let zip = if entries.is_empty() { None } else { Some(pack(&namespace.id, &entries)?) };
             let dry_run = ImportOptions { dry_run: true, ..options };
             let report = zip.clone().map(|zip| self.import_zip(&namespace.id, zip, dry_run));
             copies

@@ -15,6 +15,8 @@ pub enum Error {
     NotTinacos,
     /// The change would break a rule. The text names it.
     Refused(String),
+    /// The configs are too many bytes for one import. The text gives the limit.
+    TooLarge(String),
     /// The answer was not of the expected form. The text never quotes it.
     BadAnswer(String),
     /// A zip or a folder could not be read or written.
@@ -28,7 +30,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Client(error) => error.fmt(f),
-            Self::NotFound(cause) | Self::Refused(cause) => f.write_str(cause),
+            Self::NotFound(cause) | Self::Refused(cause) | Self::TooLarge(cause) => {
+                f.write_str(cause)
+            }
             Self::NotTinacos => f.write_str("this needs a tinacos server, and that one is not"),
             Self::BadAnswer(cause) => write!(f, "unexpected answer from the server: {cause}"),
             #[cfg(feature = "archive")]

@@ -76,7 +76,7 @@ impl Admin {
     ) -> Result<ImportReport, Error> {
         // Another server would cut the upload short, and that would look like an outage.
         self.me()?;
-        self.import_zip(namespace, pack(entries)?, options)
+        self.import_zip(namespace, pack(namespace, entries)?, options)
     }
 
     pub(super) fn import_zip(
@@ -92,16 +92,17 @@ impl Admin {
     }
 }
 
-pub(super) fn pack(entries: &[Entry]) -> Result<Vec<u8>, Error> {
+pub(super) fn pack(namespace: &str, entries: &[Entry]) -> Result<Vec<u8>, Error> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()), Layout::V2);
     for entry in entries {
         zip.add(&entry.key("")?, &entry.content, &entry.metadata)?;
     }
     let zip = zip.finish()?.into_inner();
     if zip.len() > limits::BODY_BYTES {
-        let limit = limits::BODY_BYTES >> 20;
-        return Err(Error::Refused(format!(
-            "zipped, the configs are over the limit of {limit} MiB; import one group at a time"
+        let (size, limit) = (zip.len().div_ceil(1 << 20), limits::BODY_BYTES >> 20);
+        let namespace = if namespace.is_empty() { "public" } else { namespace };
+        return Err(Error::TooLarge(format!(
+            "the configs for namespace {namespace} zip to {size} MiB, and one import takes {limit}"
         )));
     }
     Ok(zip)

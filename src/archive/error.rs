@@ -62,7 +62,11 @@ impl fmt::Display for Error {
                 write!(f, "{name:?} is over the limit of {} MiB", limit >> 20)
             }
             Self::TooLarge { name: None, limit } => {
-                write!(f, "the files add up to over the limit of {} MiB; split them", limit >> 20)
+                write!(
+                    f,
+                    "the files add up to over {} MiB; share them out among several imports",
+                    limit >> 20
+                )
             }
             Self::Entry { name, cause } => write!(f, "{name:?}: {cause}"),
             Self::Io { path: Some(path), source } => write!(f, "{path:?}: {source}"),

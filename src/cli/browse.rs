@@ -96,10 +96,10 @@ impl Listeners {
 /// Fails, after printing, if the server cannot write, so that it can serve as a health check.
 pub fn status(connection: &Connection, output: Output) -> Outcome {
     let status = connection.admin()?.status()?;
-    output.show(&status, || describe(&status))?;
+    let shown = output.show(&status, || describe(&status));
     match status.problem {
         Some(problem) => Err(Failure::new(format!("the server cannot write: {problem}"))),
-        None => Ok(()),
+        None => shown,
     }
 }
 

@@ -164,8 +164,10 @@ impl Publish {
         }
         client.publish(&key, publish).map_err(|error| match error {
             client::Error::Conflict(_) if self.cas_md5.is_some() => {
-                Failure::new(format!("conflict: {key} is not as --cas-md5 expects"))
-                    .hint(format!("`tinacos get --json {}` shows the md5 that it has now", self.id))
+                Failure::new(format!("conflict: {key} is not as --cas-md5 expects")).hint(format!(
+                    "`tinacos get --json {}` shows the md5 that it has now",
+                    output::arguments(&key)
+                ))
             }
             other => other.into(),
         })?;

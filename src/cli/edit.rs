@@ -86,7 +86,7 @@ impl Edit {
         match published {
             Err(client::Error::Conflict(_)) => {
                 Err(Failure::new(format!("conflict: {key} changed while you were editing it"))
-                    .hint(format!("`tinacos diff {}` shows that change", key.data_id())))
+                    .hint(format!("`tinacos diff {}` shows that change", output::arguments(key))))
             }
             Err(error) => Err(error.into()),
             Ok(()) => shown.and_then(|()| output.done(&value, format!("published {key}"))),

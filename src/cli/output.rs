@@ -171,6 +171,11 @@ pub fn namespace(id: &str) -> &str {
     if id.is_empty() { "public" } else { id }
 }
 
+/// The arguments that name a config, for a command in a hint.
+pub fn arguments(key: &Key) -> String {
+    format!("{} -n {} -g {}", key.data_id(), namespace(key.namespace()), key.group())
+}
+
 /// Enough of a checksum to tell versions apart by eye.
 pub fn short_md5(md5: Md5) -> String {
     format!("{:.8}", md5.to_string())

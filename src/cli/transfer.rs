@@ -120,7 +120,7 @@ impl Import {
             progress.set(format!("importing {}", output::count(entries.len(), "config")));
             Ok(admin.import(connection.namespace(), &entries, options)?)
         })?;
-        output.show(&report, || {
+        let shown = output.show(&report, || {
             let changed = outcomes(&report).into_iter().filter(|(name, _)| *name != "unchanged");
             let rows = changed.flat_map(|(name, keys)| {
                 keys.iter().map(move |key| [name.into(), key.group().into(), key.data_id().into()])
@@ -130,8 +130,9 @@ impl Import {
             let is_listed = options.dry_run || rows.clone().nth(LISTED).is_none();
             let table = output::table(["OUTCOME", "GROUP", "ID"], rows.filter(|_| is_listed));
             format!("{table}{}: {counts}\n", connection.scope())
-        })?;
-        conclude(&[&report], options)
+        });
+        // A closed pipe must not hide a refusal.
+        conclude(&[&report], options).and(shown)
     }
 
     fn server(
@@ -167,8 +168,8 @@ impl Import {
         };
         let heading =
             ["NAMESPACE", "NAME", "CREATED", "UPDATED", "UNCHANGED", "SKIPPED", "CONFLICTS"];
-        output.show(&copies, || output::table(heading, copies.iter().map(row)))?;
-        conclude(&copies.iter().map(|copy| &copy.report).collect::<Vec<_>>(), options)
+        let shown = output.show(&copies, || output::table(heading, copies.iter().map(row)));
+        conclude(&copies.iter().map(|copy| &copy.report).collect::<Vec<_>>(), options).and(shown)
     }
 }
 

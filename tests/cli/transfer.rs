@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use tinacos::{Key, Publish};
 
 use crate::archive::{fill, full_metadata, zip_of};
-use crate::fixture::{Cli, column};
+use crate::fixture::{Cli, Ran, column};
 
 #[test]
 fn a_round_trip_through_a_zip_or_a_folder_loses_nothing() {
@@ -50,6 +50,8 @@ fn policies_and_dry_runs_write_all_or_nothing() {
     let contents = || [cli.run("get new").stdout, cli.run("get old").stdout];
 
     cli.run("import in.zip").says(2, &["nothing was imported", "DEFAULT_GROUP/old", "--policy"]);
+    let closed_pipe = std::io::pipe().unwrap().1;
+    Ran::of(cli.command("import in.zip").stdout(closed_pipe), b"").says(2, &["nothing was"]);
     let plan = cli.json("import in.zip --policy overwrite --dry-run");
     assert_eq!(column(&plan["created"], "dataId"), ["new"]);
     assert_eq!(column(&plan["updated"], "dataId"), ["old"]);
@@ -75,4 +77,14 @@ fn one_bad_file_stops_an_import_and_is_named() {
     cli.run("import repo --group A").says(0, &["left out 1 config"]);
     cli.ok("import repo --force");
     assert_eq!(column(&cli.json("list"), "type"), ["yaml", "json"]);
+}
+
+#[test]
+fn an_import_that_is_too_large_says_how_to_split_it() {
+    let cli = Cli::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: Vec<u8> = (0..8 << 20).map(|_| random.u8(b'!'..=b'~')).collect();
+    (0..5).for_each(|number| cli.write(&format!("big/G/{number}"), &noise));
+    cli.run("import big -n prod").says(2, &["namespace prod", "takes 32", "--group", "folders"]);
+    assert_eq!(cli.json("status")["configs"], 0);
 }

@@ -97,6 +97,7 @@ fn an_edit_that_cannot_be_published_is_kept() {
     let program: String = words.map(|word| format!("'{}' ", word.display())).collect();
     let race = format!("echo [2] > \"$1\"; {program} publish a.json --content [3]");
     for (script, cause, draft, stored) in [
+        (&*race, "tinacos diff a.json -n public -g DEFAULT_GROUP", "[2]\n", "[3]"),
         (&*race, "conflict", "[2]\n", "[3]"),
         ("echo [2 > \"$1\"", "not valid json", "[2\n", "[1]"),
     ] {

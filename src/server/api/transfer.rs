@@ -31,7 +31,8 @@ fn check_total(call: &Call, keys: impl Iterator<Item = Key>) -> Result<()> {
     let limit = limits::ARCHIVE_BYTES;
     if keys.map(|key| u64::from(size(key))).sum::<u64>() > limit as u64 {
         return Err(Invalid::TooLarge(format!(
-            "these configs are over {limit} bytes; choose fewer"
+            "these configs are over {} MiB; take one group at a time, or use `tinacos backup`",
+            limit >> 20
         ))
         .into());
     }
