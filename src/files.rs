@@ -21,6 +21,7 @@ pub(crate) fn private_file() -> OpenOptions {
 }
 
 /// Replaces `target` with a private file, so that a power cut leaves the old or the new one.
+#[cfg(any(feature = "archive", feature = "sync"))]
 pub(crate) fn replace(target: &Path, content: &[u8]) -> io::Result<()> {
     Staged::beside(target, content)?.commit()
 }
@@ -29,6 +30,7 @@ pub(crate) fn replace(target: &Path, content: &[u8]) -> io::Result<()> {
 pub(crate) struct Staged {
     pub file: File,
     pub path: PathBuf,
+    #[cfg(any(feature = "archive", feature = "sync"))]
     target: PathBuf,
 }
 
@@ -36,12 +38,18 @@ impl Staged {
     pub fn beside(target: &Path, content: &[u8]) -> io::Result<Self> {
         let path = target.with_file_name(format!("{STAGED_PREFIX}{:016x}", fastrand::u64(..)));
         let file = private_file().create_new(true).open(&path)?;
-        let mut staged = Self { file, path, target: target.to_owned() };
+        let mut staged = Self {
+            file,
+            path,
+            #[cfg(any(feature = "archive", feature = "sync"))]
+            target: target.to_owned(),
+        };
         staged.file.write_all(content)?;
         Ok(staged)
     }
 
     /// Syncs the file, renames it over the target and syncs the folder.
+    #[cfg(any(feature = "archive", feature = "sync"))]
     pub fn commit(self) -> io::Result<()> {
         self.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
