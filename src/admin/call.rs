@@ -82,14 +82,14 @@ impl Admin {
         Err(Error::Refused(verdict["message"].as_str().unwrap_or("the server declined").into()))
     }
 
-    /// The items of all pages.
+    /// The items of all pages, which are large since the server searches anew for each.
     pub(super) fn pages<T: DeserializeOwned>(
         &self,
         path: &str,
         params: &[(&str, &str)],
     ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
-        self.each_page(path, params, "1000", |page| items.extend(page.page_items))?;
+        self.each_page(path, params, "10000", |page| items.extend(page.page_items))?;
         Ok(items)
     }
 

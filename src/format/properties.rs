@@ -13,7 +13,9 @@ const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 /// One flat map. Of a repeated key, the last value counts.
 pub(super) fn read(text: &str, keep: Keep) -> Result<Node, Fault> {
-    let mut reader = Reader { text, rest: text };
+    // Only this escape can be wrong, so a check of text without it has nothing to read.
+    let is_settled = keep == Keep::Nothing && !text.contains("\\u");
+    let mut reader = Reader { text, rest: if is_settled { "" } else { text } };
     let mut entries: Vec<(Rc<str>, Node)> = Vec::new();
     let mut positions = HashMap::new();
     while reader.skip_to_entry() {
