@@ -226,3 +226,29 @@ fn dropping_the_last_clone_ends_every_thread() {
     );
     wait_until("the threads have ended", || threads_named("tinacos-") == 0);
 }
+
+#[test]
+fn a_watch_starts_at_once_on_a_tinacos_with_fixed_polling() {
+    let server = support::builder().fixed_polling(Duration::from_secs(120)).start().unwrap();
+    server.publish(&key("a"), "1").unwrap();
+    let minutes = Duration::from_secs(120);
+    let client = builder(server.address()).timeout(minutes).poll_timeout(minutes).build().unwrap();
+    Watcher::new(&client, "a").expect("1");
+}
+
+#[test]
+fn a_nacos_with_fixed_polling_is_watched_although_it_holds_past_the_timeout() {
+    let (store, timeout) = (PlainStore::default(), Duration::from_millis(500));
+    let served = store.clone();
+    let mock = Mock::start(move |call| {
+        thread::sleep(if call.is_poll() { 2 * timeout } else { Duration::ZERO });
+        served.answer(call)
+    });
+    store.set("a", "1");
+    let client = builder(mock.address()).timeout(timeout).build().unwrap();
+    let watcher = Watcher::new(&client, "a");
+    watcher.expect("1");
+    wait_until("a poll is held", || mock.count(Call::is_held_poll) > 0);
+    store.set("a", "2");
+    watcher.expect("2");
+}

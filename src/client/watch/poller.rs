@@ -300,6 +300,11 @@ impl Poller {
         if round.poll.hold.is_some() {
             return log::debug!("a held poll failed: {error}");
         }
+        if error.is_outage() && self.holds_quick_polls(round) {
+            self.last_poll_failed = false;
+            self.fetch(round, &round.unconfirmed);
+            return;
+        }
         if error.is_outage() {
             self.shared.transport.note_outage(error, round.began);
             if !std::mem::replace(&mut self.outage_logged, true) {
@@ -337,6 +342,14 @@ impl Poller {
                 }
             },
         );
+    }
+
+    /// Whether a quick poll timed out on a server that is up, as on a Nacos with fixed polling.
+    fn holds_quick_polls(&self, round: &Round) -> bool {
+        let is_up = |bait: &Key| self.shared.fetch(&round.agent, bait).is_ok();
+        self.inline != Some(true)
+            && round.began.elapsed() > REAL_HOLD
+            && round.bait.as_ref().is_some_and(is_up)
     }
 
     /// Changes the entries that this round speaks for, and then has their listeners called.

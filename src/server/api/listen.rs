@@ -51,7 +51,8 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     }
     let poll = Poll { watches, audience };
     let Some(timeout) = timeout else { return Ok(short_answer(call, poll, &changed).into()) };
-    let terms = match call.api.settings.fixed_polling {
+    // Our client confirms new keys by such a poll, and does not wait long for it.
+    let terms = match call.api.settings.fixed_polling.filter(|_| !(inline && no_hangup)) {
         Some(time) => Some(Terms { time: time.min(hold_time(timeout)), wakes: false }),
         None if !changed.is_empty() || no_hangup => None,
         None => Some(Terms { time: hold_time(timeout), wakes: true }),
