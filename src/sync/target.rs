@@ -4,7 +4,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::Md5;
 use crate::files::{self, Staged};
@@ -39,10 +39,18 @@ impl Target {
         self.existing.is_some()
     }
 
-    /// The same for all spellings of one path, as far as its folder exists.
+    /// The same for all spellings of one path, even if its folder is yet to be made.
     pub fn identity(&self) -> PathBuf {
-        let folder = self.folder().canonicalize().unwrap_or_else(|_| self.folder().to_owned());
-        folder.join(self.path.file_name().unwrap_or_default())
+        let mut real = PathBuf::new();
+        for part in self.path.components() {
+            if part == Component::ParentDir {
+                real.pop();
+            } else {
+                real.push(part);
+                real = real.canonicalize().unwrap_or(real);
+            }
+        }
+        real
     }
 
     pub fn folder(&self) -> &Path {

@@ -199,3 +199,13 @@ fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
     std::thread::sleep(Duration::from_secs(2));
     assert_eq!(sync.figure("io", "write_bytes:"), written);
 }
+
+#[test]
+fn a_file_is_known_as_named_twice_before_its_folder_exists() {
+    let site = Site::new();
+    site.write("run/other", "");
+    symlink("run", site.path("link")).unwrap();
+    for second in ["b=link/app/x", "b=missing/../run/app/x"] {
+        assert!(site.sync_once(&["a=run/app/x", second], 2).contains("named twice"), "{second}");
+    }
+}
