@@ -105,7 +105,9 @@ fn sigterm_ends_a_running_reload_and_leaves_it_owed() {
 
 #[test]
 fn a_change_that_is_undone_during_a_reload_does_not_come_back() {
-    let gate = |name| format!("touch {name}; until test -e {name}.go; do sleep 0.02; done");
+    // It also opens when the site's folder is removed, so that a failed test leaves no process.
+    let gate =
+        |name| format!("touch {name}; while test -e {name} -a ! -e {name}.go; do sleep 0.02; done");
     let site = Site::new();
     // Too large to wait in memory, so it is fetched anew when its turn comes.
     let large = "x".repeat(3 << 20);
