@@ -73,16 +73,6 @@ mod process {
         }
     }
 
-    /// Leaves the thread about a seventh of a busy core; any less, and logins would time out.
-    /// On Linux a priority belongs to the calling thread alone.
-    pub(crate) fn lower_thread_priority() {
-        // SAFETY: the call takes no pointers.
-        #[cfg(target_os = "linux")]
-        unsafe {
-            libc::nice(8);
-        }
-    }
-
     /// Sleeps until the process has used `millis` more of processor time: for ever, if it is idle.
     /// False if the system has no such clock.
     pub(crate) fn await_processor_time(millis: u8) -> bool {

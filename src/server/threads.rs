@@ -25,11 +25,10 @@ pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
 pub(crate) struct Pool(Sender<Box<dyn FnOnce() + Send>>);
 
 impl Pool {
-    pub fn start(name: &str, threads: usize, prepare: fn()) -> Result<Self> {
+    pub fn start(name: &str, threads: usize) -> Result<Self> {
         let (sender, queue) = crossbeam_channel::unbounded::<Box<dyn FnOnce() + Send>>();
         for queue in vec![queue; threads] {
             spawn(name, move || {
-                prepare();
                 for work in queue {
                     contained(work);
                 }

@@ -32,7 +32,6 @@ use super::exchange::{Handler, Request};
 use super::holds::Holds;
 use super::mirror::Mirror;
 use super::threads::Pool;
-use crate::os;
 
 const CONTEXT_PATH: &str = "/nacos";
 
@@ -84,9 +83,9 @@ impl Api {
             mode,
             settings,
             started: Instant::now(),
-            waiting: Pool::start("io", 3, || ())?,
-            bulk: Pool::start("bulk", 3, || ())?,
-            hashing: Pool::start("hash", 1, os::lower_thread_priority)?,
+            waiting: Pool::start("io", 3)?,
+            bulk: Pool::start("bulk", 3)?,
+            hashing: Pool::start("hash", 1)?,
         })
     }
 }
