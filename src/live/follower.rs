@@ -106,6 +106,10 @@ impl<T: DeserializeOwned> Follower<T> {
             Update::Value(config) => Some(config),
             Update::Absent => None,
             Update::Current => return,
+            Update::Unknown => {
+                self.refused = None;
+                return self.last_good().into_iter().for_each(|version| slot.set(version));
+            }
             Update::Failed(error) => {
                 self.refused = None;
                 return self.report(slot, error.into());

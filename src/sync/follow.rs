@@ -72,7 +72,7 @@ fn watch(plan: &FileSync, file: usize, inbox: Arc<Inbox>) -> Result<Subscription
     let post = move |update| match update {
         Update::Value(config) => inbox.post(file, Some(config)),
         Update::Absent | Update::Failed(_) => inbox.post(file, None),
-        Update::Current => {}
+        Update::Current | Update::Unknown => {}
     };
     plan.client.watch_from(key.clone(), md5, post).map_err(|why| Error::Client(key.clone(), why))
 }

@@ -172,6 +172,17 @@ fn an_override_ends_with_its_file_even_if_the_server_has_nothing_good() {
 }
 
 #[test]
+fn an_override_ends_with_its_file_even_if_no_server_ever_answered() {
+    let mut site = Site::new();
+    site.stop_server();
+    site.write(&site.failover(ID), "rpm=5");
+    let live = pump(&site.client()).fallback(Pump { rpm: 0 }).start().unwrap();
+    wait_for(&live, 5, Source::Failover);
+    std::fs::remove_file(site.path(&site.failover(ID))).unwrap();
+    wait_until("the fallback is back", || live.get().rpm == 0);
+}
+
+#[test]
 fn an_override_ends_with_its_file_even_if_no_good_value_is_on_disk() {
     let site = Site::new();
     let override_briefly = |live: &Live<Pump>, rpm| {

@@ -168,7 +168,7 @@ impl Entry {
             self.doubt();
             return true;
         }
-        self.tell(self.in_force(), woken);
+        self.tell(self.in_force().or(Some(Update::Unknown)), woken);
         false
     }
 

@@ -63,6 +63,8 @@ pub(crate) enum Update {
     Absent,
     /// The server confirms the md5 that a relay's watch has.
     Current,
+    /// A failover file has gone, and nothing is known of what it hid.
+    Unknown,
     /// See [`Event::Failed`]. Once that is over, one of the other updates follows.
     Failed(Error),
 }
@@ -73,7 +75,7 @@ impl Update {
         match self {
             Self::Value(config) => config.source() != Source::Snapshot,
             Self::Absent | Self::Current => true,
-            Self::Failed(_) => false,
+            Self::Unknown | Self::Failed(_) => false,
         }
     }
 
@@ -86,7 +88,7 @@ impl Update {
                 is_news.then_some(Event::Changed { old, new })
             }
             Self::Absent => last.take().map(|old| Event::Deleted { old }),
-            Self::Current => None,
+            Self::Current | Self::Unknown => None,
             Self::Failed(error) => Some(Event::Failed { key: key.clone(), error }),
         }
     }

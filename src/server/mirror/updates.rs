@@ -24,6 +24,8 @@ impl Mirror {
             Update::Value(config) => Some(config),
             Update::Current if self.has_seen(&key) => return self.settle(&key, None),
             Update::Current | Update::Absent => None,
+            // A mirror reads no failover files.
+            Update::Unknown => return,
             Update::Failed(error) => {
                 if !locks_out(&error) {
                     log::warn!("upstream does not give {key}: {error}");
