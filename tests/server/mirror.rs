@@ -227,3 +227,19 @@ fn a_folder_is_either_a_mirrors_or_a_servers() {
         assert_contains(&wrong.start().unwrap_err().to_string(), "another folder");
     }
 }
+
+#[test]
+#[ignore = "needs half a minute and a release build"]
+fn long_form_a_mirror_full_of_absent_names_makes_room_for_a_real_config() {
+    let (_central, central) = open();
+    let (_mirror, site) = start(mirror_of(central.address));
+    for batch in 0..10 {
+        let names: Vec<String> = (0..10_000).map(|number| format!("{batch}-{number}")).collect();
+        let held: Vec<(&str, &str)> = names.iter().map(|name| (name.as_str(), "")).collect();
+        site.with("Long-Pulling-Timeout-No-Hangup", "true").poll(30_000, &held).answer().text();
+    }
+    central.publish("real", "1");
+    assert_contains(&site.config("real").with_status(503), "100000 keys");
+    std::thread::sleep(Duration::from_secs(10));
+    site.wait_for("real", "1");
+}

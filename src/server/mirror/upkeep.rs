@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
-use super::Mirror;
 use super::updates::publish_of;
+use super::{MAX_KEYS, Mirror};
 use crate::protocol::Key;
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -54,8 +54,15 @@ impl Mirror {
     fn drop_unused(&self) {
         // Queued under the lock, so that a key that is wanted again is written after it is erased.
         let mut state = self.state();
+        // Names that lead nowhere must not keep real configs out of a full mirror.
+        let is_full = state.keys.len() >= MAX_KEYS;
+        let is_absent =
+            |key: &Key| self.catalog.index().get(key).is_none_or(|entry| !entry.exists());
+        let is_unused = |key: &Key, idle: Duration| {
+            idle > self.keep || (is_full && idle > INTERVAL && is_absent(key))
+        };
         let unused: Vec<_> =
-            state.keys.extract_if(|_, watched| watched.asked.elapsed() > self.keep).collect();
+            state.keys.extract_if(|key, watched| is_unused(key, watched.asked.elapsed())).collect();
         let keys: Vec<Key> = unused.iter().map(|(key, _)| key.clone()).collect();
         if !keys.is_empty() {
             self.catalog.submit(|tx| keys.into_iter().try_for_each(|key| tx.forget(key)), drop);
