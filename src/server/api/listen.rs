@@ -19,7 +19,7 @@ const SHORTEST_HOLD_MILLIS: u64 = 500;
 const LONGEST_HOLD_MILLIS: u64 = 120_000;
 
 /// Content in one inline answer. Each end holds it about twice, for each shard.
-const INLINE_BYTES: usize = 1 << 20;
+const INLINE_BYTES: usize = 512 << 10;
 /// Larger content is left to gets, which all share one copy.
 const INLINE_CONFIG_BYTES: u32 = 256 << 10;
 /// The dispatcher builds inline answers of up to this many keys itself.
