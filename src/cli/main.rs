@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod failure;
 mod input;
+mod logger;
 mod namespaces;
 mod output;
 mod progress;
@@ -17,9 +18,7 @@ mod users;
 mod versions;
 mod watch;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::time::SystemTime;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -106,8 +105,10 @@ enum Command {
 fn main() -> ExitCode {
     let matches = interface().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    start_logger(matches!(matches.subcommand_name(), Some("serve" | "sync")));
-    match refuse_idle_flags(&matches).and_then(|()| run(cli)) {
+    logger::start(matches!(matches.subcommand_name(), Some("serve" | "sync")));
+    let outcome = refuse_idle_flags(&matches).and_then(|()| run(cli));
+    logger::flush();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }
@@ -171,26 +172,6 @@ fn refuse_idle_flags(matches: &ArgMatches) -> Outcome {
         }
     }
     Ok(())
-}
-
-/// A service logs what it does, with the time. Other commands only warn. `RUST_LOG` overrides.
-fn start_logger(is_service: bool) {
-    let level = if is_service { "info" } else { "warn" };
-    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or(level))
-        .format(move |line, record| {
-            let text = output::inert(&record.args().to_string(), &[]);
-            let level = record.level();
-            if is_service {
-                let time =
-                    humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH));
-                writeln!(line, "{time} {level:5} {text}")
-            } else if level == log::Level::Warn {
-                writeln!(line, "warning: {text}")
-            } else {
-                writeln!(line, "{}: {text}", level.as_str().to_lowercase())
-            }
-        })
-        .init();
 }
 
 #[cfg(test)]

@@ -16,8 +16,8 @@ use tinacos::client::{self, Client};
 use tinacos::server::{self, Builder, Network, Server};
 
 use crate::connection::{self, with};
-use crate::input;
 use crate::output::remark;
+use crate::{input, logger};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -249,6 +249,7 @@ impl Serve {
         }
         let server = self.builder()?.on_worn_out(move || waiting.close()).start()?;
         starting.store(false, Ordering::SeqCst);
+        logger::flush();
         self.announce(&server);
         if signals.forever().next().is_some() {
             return Ok(());
@@ -257,6 +258,7 @@ impl Serve {
         starting.store(true, Ordering::SeqCst);
         let listen = format!("--listen={}", server.address());
         drop(server);
+        logger::flush();
         let failure =
             process::Command::new(program?).args(std::env::args_os().skip(1)).arg(listen).exec();
         Err(format!("cannot start again: {failure}").into())

@@ -34,7 +34,7 @@ fn it_recovers_each_time_that_descriptors_run_out(transport: Transport) {
         silent.extend((0..500).map(|_| TcpStream::connect(target.process.address).unwrap()));
         wait_for_service(&target);
     }
-    assert!(target.process.log().contains("out of descriptors"));
+    wait_until("it is logged", || target.process.log().contains("out of descriptors"));
     drop(silent);
     wait_until("the connections are gone", || descriptors(&target) < 50);
     target.serves_others();
@@ -109,5 +109,5 @@ fn it_recovers_each_time_that_threads_run_out() {
             sent.and_then(|sent| sent.try_answer()).is_ok_and(|answer| answer.body == b"1")
         });
     }
-    assert!(server.log().contains("out of descriptors or threads"));
+    wait_until("it is logged", || server.log().contains("out of descriptors or threads"));
 }

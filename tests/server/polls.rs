@@ -143,7 +143,7 @@ fn an_inline_answer_carries_what_a_get_would() {
 fn an_inline_answer_is_bounded_and_says_that_there_is_more() {
     let (server, http) = open();
     let (ids, content) =
-        ((0..6).map(|id| id.to_string()).collect::<Vec<_>>(), "x".repeat(256 << 10));
+        ((0..6).map(|id| id.to_string()).collect::<Vec<_>>(), "x".repeat(128 << 10));
     ids.iter().for_each(|id| server.publish(&Key::named(id).unwrap(), &*content).unwrap());
     let mut held: Vec<_> = ids.iter().map(|id| (&**id, "")).collect();
     for (count, more) in [(4, true), (2, false)] {

@@ -1,6 +1,7 @@
 //! The program's life: its folder, its start, its signals and its rest.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -137,4 +138,30 @@ fn a_store_of_format_1_opens_with_all_that_it_holds() {
     let device = anonymous.login("device", PASSWORD);
     assert_eq!(device.on("GET", CONFIGS, "db", &[("tenant", "dev")]).text(), "配置");
     device.config("app.yml").with_status(403);
+}
+
+#[test]
+fn a_log_that_nobody_reads_stops_no_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Process::command(folder.path(), &[]);
+    let mut child = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let url = log.find(|line| line.starts_with("Listening on")).unwrap();
+    let http = crate::support::Http::new(url.split('/').nth(2).unwrap().parse().unwrap());
+    let publish =
+        |count| (0..count).for_each(|turn| http.publish(&"x".repeat(250), &turn.to_string()));
+
+    let noticed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        // More than the pipe and the backlog hold together.
+        publish(1_500);
+        let reader = std::thread::spawn(move || log.any(|line| line.contains("lines are missing")));
+        wait_until("the gap is reported", || {
+            publish(1);
+            reader.is_finished()
+        });
+        reader.join().unwrap()
+    }));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(noticed.unwrap());
 }
