@@ -240,6 +240,13 @@ impl Catalog {
         let _ = self.events.send(event);
     }
 
+    /// A node that gets no further publish must still recover from a failed one.
+    pub fn note_writable(&self) {
+        if !self.is_cut_off() {
+            self.set_problem(None);
+        }
+    }
+
     fn set_problem(&self, error: Option<&Error>) {
         let now = error.map(Error::to_string);
         match (std::mem::replace(&mut *self.problem.lock().unpoisoned(), now.clone()), now) {

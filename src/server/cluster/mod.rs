@@ -112,6 +112,7 @@ impl Cluster {
 
     fn beat(&self) -> Result<()> {
         let nodes = self.catalog.store.heartbeat(&self.own_node())?;
+        self.catalog.note_writable();
         let mut known = self.members.lock().unpoisoned().peers.clone();
         let mut peers = HashMap::new();
         for Node { address, up, .. } in nodes.iter().filter(|node| !node.is_self) {

@@ -48,6 +48,15 @@ fn a_node_frozen_with_the_write_lock_stops_the_others_only_for_a_while() {
 
 #[test]
 #[ignore = "needs mariadbd"]
+fn a_node_is_healthy_again_after_a_failed_write_without_another() {
+    let (_database, [a, ..]) = cluster(&[]);
+    a.relay.set(Link::StallBeforeCommit);
+    send_publish(&a, "x", "1").unwrap().answer().with_status(503);
+    a.wait_until_healthy();
+}
+
+#[test]
+#[ignore = "needs mariadbd"]
 fn a_resumed_node_first_reads_what_it_missed_however_short_the_history() {
     let (_database, [a, b, _c]) = cluster(&["--history=2"]);
     ["changed", "deleted"].iter().for_each(|data_id| a.publish(data_id, "old"));
