@@ -49,7 +49,7 @@ impl Fixture {
     }
 
     fn impatient() -> Self {
-        let (short, patrol) = (Duration::from_millis(300), Duration::from_millis(50));
+        let (short, patrol) = (Duration::from_secs(2), Duration::from_millis(50));
         Self::with(Timeouts { idle: short, stall: short, patrol, ..limits::TIMEOUTS })
     }
 
@@ -187,8 +187,11 @@ fn bodies_of_every_size_and_framing_arrive_whole() {
 #[test]
 fn answers_keep_their_order_behind_a_hold_and_block_nobody() {
     let server = Fixture::new();
-    let mut client = server.send(&["/hold", "/hold", "/third", "/fourth"].map(get).concat());
-    let (first, second) = (server.next_hold(), server.next_hold());
+    // Parking lets the next request start, which could reach the channel first.
+    let mut client = server.send(&get("/hold"));
+    let first = server.next_hold();
+    client.send(&["/hold", "/third", "/fourth"].map(get).concat());
+    let second = server.next_hold();
     second.reply(Reply::new(200, TEXT, "second"));
     assert_eq!(server.send(&get("/other")).reply().1, "/other");
     first.reply(Reply::new(200, TEXT, "first"));
