@@ -46,7 +46,7 @@ mod locks;
 #[cfg(any(feature = "server", feature = "sync"))]
 mod os;
 
-pub use protocol::{ConfigType, Key, Md5, Metadata, Publish};
+pub use protocol::{ConfigType, Key, Md5, Metadata, Publish, Variant};
 
 /// Compiles the README's example with the other doctests.
 #[cfg(doctest)]

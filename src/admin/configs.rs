@@ -8,7 +8,7 @@ use crate::{Key, Md5};
 
 /// Which configs [`Admin::list`] finds. An empty field matches everything, but for the namespace.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Filter {
+pub struct Search {
     /// The namespace; empty for the default one.
     pub namespace: String,
     /// The group, where `*` matches any text.
@@ -25,14 +25,14 @@ pub struct Filter {
 
 impl Admin {
     /// The configs that match, sorted by group and data id.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Summary>, Error> {
+    pub fn list(&self, search: &Search) -> Result<Vec<Summary>, Error> {
         let params = [
-            ("tenant", filter.namespace.as_str()),
-            ("group", &filter.group),
-            ("dataId", &filter.data_id),
-            ("q", &filter.text),
-            ("content", &filter.content),
-            ("deleted", if filter.deleted { "true" } else { "" }),
+            ("tenant", search.namespace.as_str()),
+            ("group", &search.group),
+            ("dataId", &search.data_id),
+            ("q", &search.text),
+            ("content", &search.content),
+            ("deleted", if search.deleted { "true" } else { "" }),
         ];
         self.pages("/v1/tinacos/configs", &params)
     }
@@ -97,7 +97,7 @@ impl Admin {
         // There may still be a beta or a tag.
         let (namespace, group, data_id) = key.parts();
         let (namespace, group, data_id) = (namespace.into(), group.into(), data_id.into());
-        match self.list(&Filter { namespace, group, data_id, ..Filter::default() }) {
+        match self.list(&Search { namespace, group, data_id, ..Search::default() }) {
             Err(Error::NotTinacos) => Ok(false),
             found => Ok(!found?.is_empty()),
         }

@@ -66,28 +66,27 @@ impl Admin {
         self.me()?;
         let from_source = |error| Error::Source(Box::new(error));
         let group = group.unwrap_or_default();
-        let (mut copies, mut zips) = (Vec::new(), Vec::new());
+        let (mut copies, mut packed) = (Vec::new(), Vec::new());
         for mut namespace in source.namespaces_in_use(namespace).map_err(from_source)? {
             let entries =
                 source.entries(&namespace.id, group, &mut progress).map_err(from_source)?;
             namespace.config_count = entries.len() as u64;
-            let zip = if entries.is_empty() { None } else { Some(pack(&namespace.id, &entries)?) };
-            let dry_run = ImportOptions { dry_run: true, ..options };
-            let report = zip.clone().map(|zip| self.import_zip(&namespace.id, zip, dry_run));
-            copies
-                .push(NamespaceCopy { namespace, report: report.transpose()?.unwrap_or_default() });
-            zips.push(zip);
+            let zips =
+                if entries.is_empty() { vec![] } else { pack(&namespace.id, &entries, options)? };
+            let report = self.plan_import(&namespace.id, &zips, options)?;
+            copies.push(NamespaceCopy { namespace, report });
+            packed.push(zips);
         }
         if options.dry_run || copies.iter().any(|copy| !copy.report.conflicts.is_empty()) {
             return Ok(copies);
         }
         let known = self.namespaces()?;
-        for (NamespaceCopy { namespace, report }, zip) in copies.iter_mut().zip(zips) {
+        for (NamespaceCopy { namespace, report }, zips) in copies.iter_mut().zip(packed) {
             progress(Progress::Writing(&namespace.id));
             self.copy_record(namespace, known.iter().find(|known| known.id == namespace.id))?;
-            *report = match zip {
-                Some(zip) => self.import_zip(&namespace.id, zip, options)?,
-                None => ImportReport { applied: true, ..ImportReport::default() },
+            *report = match zips.is_empty() {
+                true => ImportReport { applied: true, ..ImportReport::default() },
+                false => self.import_zips(&namespace.id, zips, options)?,
             };
         }
         Ok(copies)

@@ -17,6 +17,8 @@ pub enum Error {
     Refused(String),
     /// The configs are too many bytes for one import. The text gives the limit.
     TooLarge(String),
+    /// An import in parts failed after it had written some. Repeating it writes the rest.
+    Unfinished(Box<Error>),
     /// The answer was not of the expected form. The text never quotes it.
     BadAnswer(String),
     /// A zip or a folder could not be read or written.
@@ -32,6 +34,9 @@ impl fmt::Display for Error {
             Self::Client(error) => error.fmt(f),
             Self::NotFound(cause) | Self::Refused(cause) | Self::TooLarge(cause) => {
                 f.write_str(cause)
+            }
+            Self::Unfinished(error) => {
+                write!(f, "only some configs were written, so repeat the import: {error}")
             }
             Self::NotTinacos => f.write_str("this needs a tinacos server, and that one is not"),
             Self::BadAnswer(cause) => write!(f, "unexpected answer from the server: {cause}"),

@@ -9,9 +9,9 @@
 //! # let server = tinacos::server::Server::builder().listen(address).in_memory().start()?;
 //! use tinacos::admin::Admin;
 //! use tinacos::client::Client;
-//! use tinacos::{Key, protocol::Variant};
+//! use tinacos::{Key, Variant};
 //!
-//! let admin = Admin::new(Client::builder(server.address().to_string()).build()?);
+//! let admin = Admin::new(Client::builder(server.address()).build()?);
 //! let key = Key::named("db.yml")?;
 //! server.publish(&key, "port: 80")?;
 //! server.publish(&key, "port: 8O")?;
@@ -35,13 +35,14 @@ mod namespaces;
 mod transfer;
 
 pub use self::accounts::Rights;
-pub use self::configs::Filter;
+pub use self::configs::Search;
 #[cfg(feature = "archive")]
 pub use self::copy::{NamespaceCopy, Progress};
 pub use self::error::Error;
 #[cfg(feature = "archive")]
 pub use self::transfer::ImportOptions;
 use crate::client::Client;
+#[doc(inline)]
 pub use crate::protocol::admin::{
     Account, ImportReport, Listener, Namespace, Node, Operation, Permission, Policy, Status,
     Summary, Upstream, Version,

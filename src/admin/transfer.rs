@@ -14,6 +14,10 @@ use crate::protocol::{limits, wire};
 const IMPORT: &str = "/v1/tinacos/import";
 /// A small board may take minutes over the largest archive.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// Where a part ends. That leaves room for its last config, even if nothing compresses.
+const PART_BYTES: usize = limits::BODY_BYTES / 2;
+/// What a config adds to a zip besides its content, generously.
+const ENTRY_BYTES: usize = 1 << 10;
 
 /// How an import treats what is there already.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -22,6 +26,11 @@ pub struct ImportOptions {
     pub policy: Policy,
     /// Reports what would happen, and writes nothing.
     pub dry_run: bool,
+    /// Sends many megabytes as several requests, which lifts the limit on their size.
+    ///
+    /// All parts are checked before any is written. But a failure between two leaves the earlier
+    /// ones written, and is [`Error::Unfinished`].
+    pub in_parts: bool,
 }
 
 impl Admin {
@@ -67,7 +76,8 @@ impl Admin {
     /// Writes all of `entries` into a namespace, or none. It does not parse their content.
     ///
     /// Configs that stop the import under [`Policy::Abort`] are no error: see
-    /// [`ImportReport::conflicts`]. Zipped, the entries must fit in [`limits::BODY_BYTES`].
+    /// [`ImportReport::conflicts`]. Zipped, the entries must fit in [`limits::BODY_BYTES`], unless
+    /// they go [in parts](ImportOptions::in_parts).
     pub fn import(
         &self,
         namespace: &str,
@@ -76,10 +86,56 @@ impl Admin {
     ) -> Result<ImportReport, Error> {
         // Another server would cut the upload short, and that would look like an outage.
         self.me()?;
-        self.import_zip(namespace, pack(namespace, entries)?, options)
+        let zips = pack(namespace, entries, options)?;
+        if zips.len() > 1 && !options.dry_run {
+            let plan = self.plan_import(namespace, &zips, options)?;
+            if !plan.conflicts.is_empty() {
+                return Ok(plan);
+            }
+        }
+        self.import_zips(namespace, zips, options)
     }
 
-    pub(super) fn import_zip(
+    pub(super) fn plan_import(
+        &self,
+        namespace: &str,
+        zips: &[Vec<u8>],
+        options: ImportOptions,
+    ) -> Result<ImportReport, Error> {
+        let dry_run = ImportOptions { dry_run: true, ..options };
+        self.import_zips(namespace, zips.iter().cloned(), dry_run)
+    }
+
+    pub(super) fn import_zips(
+        &self,
+        namespace: &str,
+        zips: impl IntoIterator<Item = Vec<u8>>,
+        options: ImportOptions,
+    ) -> Result<ImportReport, Error> {
+        let mut all = ImportReport::default();
+        for zip in zips {
+            let part = match self.import_zip(namespace, zip, options) {
+                Err(cause) if all.applied => return Err(Error::Unfinished(cause.into())),
+                Ok(part) if all.applied && !part.applied => {
+                    let cause = Error::Refused("someone changed one of them meanwhile".into());
+                    return Err(Error::Unfinished(cause.into()));
+                }
+                part => part?,
+            };
+            all.applied = part.applied;
+            all.created.extend(part.created);
+            all.updated.extend(part.updated);
+            all.unchanged.extend(part.unchanged);
+            all.skipped.extend(part.skipped);
+            all.conflicts.extend(part.conflicts);
+            if !all.applied && !options.dry_run {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn import_zip(
         &self,
         namespace: &str,
         zip: Vec<u8>,
@@ -92,7 +148,25 @@ impl Admin {
     }
 }
 
-pub(super) fn pack(namespace: &str, entries: &[Entry]) -> Result<Vec<u8>, Error> {
+/// One zip for each request.
+pub(super) fn pack(
+    namespace: &str,
+    entries: &[Entry],
+    options: ImportOptions,
+) -> Result<Vec<Vec<u8>>, Error> {
+    let (mut zips, mut start, mut bytes) = (Vec::new(), 0, 0);
+    for (index, entry) in entries.iter().enumerate() {
+        if options.in_parts && bytes >= PART_BYTES {
+            zips.push(zip(namespace, &entries[start..index])?);
+            (start, bytes) = (index, 0);
+        }
+        bytes += entry.content.len() + ENTRY_BYTES;
+    }
+    zips.push(zip(namespace, &entries[start..])?);
+    Ok(zips)
+}
+
+fn zip(namespace: &str, entries: &[Entry]) -> Result<Vec<u8>, Error> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()), Layout::V2);
     for entry in entries {
         zip.add(&entry.key("")?, &entry.content, &entry.metadata)?;

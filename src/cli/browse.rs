@@ -1,7 +1,7 @@
 //! `list`, `listeners` and `status`.
 
 use clap::Args;
-use tinacos::admin::{Filter, Listener, Node, Status, Summary, Upstream};
+use tinacos::admin::{Listener, Node, Search, Status, Summary, Upstream};
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Outcome};
@@ -22,12 +22,12 @@ pub struct List {
 
 impl List {
     pub fn run(self, connection: &Connection, output: Output) -> Outcome {
-        let mut filter = Filter {
+        let mut filter = Search {
             namespace: connection.namespace().into(),
             group: connection.group().unwrap_or_default().into(),
             content: self.content.unwrap_or_default(),
             deleted: self.deleted,
-            ..Filter::default()
+            ..Search::default()
         };
         match self.pattern.unwrap_or_default() {
             pattern if pattern.contains('*') => filter.data_id = pattern,

@@ -90,7 +90,7 @@ impl Import {
             OnConflict::Skip => Policy::Skip,
             OnConflict::Overwrite => Policy::Overwrite,
         };
-        let options = ImportOptions { policy, dry_run: self.dry_run };
+        let options = ImportOptions { policy, dry_run: self.dry_run, in_parts: false };
         let admin = connection.admin()?;
         match &self.path {
             Some(path) => self.files(path, &admin, options, connection, output),
