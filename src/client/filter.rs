@@ -58,7 +58,7 @@ impl Filters {
         if self.0.is_empty() {
             return Ok(config);
         }
-        let filtered = self.0.iter().try_rfold(config.content().to_owned(), |content, filter| {
+        let filtered = self.0.iter().try_rfold(config.stored().to_string(), |content, filter| {
             filter.on_read(config.key(), content, config.encrypted_data_key())
         });
         Ok(config.with_filtered(filtered.map_err(|cause| Error::Filter(cause.into()))?))

@@ -94,7 +94,10 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Builder<T> {
         let or_missing = |config: Option<Config>| config.ok_or(Error::NotFound(key.clone()));
 
         let local = at_once.then(|| or_missing(follower.client.get_local(&key)));
-        let (version, answer) = match local.and_then(|local| first(&mut follower, local).ok()) {
+        let (version, answer) = match local
+            .clone()
+            .and_then(|local| first(&mut follower, local).ok())
+        {
             Some(version) => (version, None),
             None => match follower.client.get(&key) {
                 Ok(answer) => (first(&mut follower, or_missing(answer.clone()))?, Some(answer)),
@@ -103,11 +106,13 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Builder<T> {
             },
         };
         let slot = Arc::new(Slot::new(version));
-        if let Some(answer) = answer {
+        if let Some(answer) = answer.clone() {
             follower.take(&slot, answer.map_or(Update::Absent, Update::Value));
         }
         let (client, followed) = (follower.client.clone(), slot.clone());
-        let watch = client.watch_updates(key, move |update| follower.take(&followed, update))?;
+        let got = answer.or_else(|| local?.ok().map(Some));
+        let watch =
+            client.watch_updates(key, got, move |update| follower.take(&followed, update))?;
         Ok(Live { slot, subscription: Arc::new(watch) })
     }
 }

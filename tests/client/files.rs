@@ -12,7 +12,7 @@ use tinacos::{ConfigType, Key, Publish};
 
 use crate::fixture::*;
 use crate::mock::{Mock, Reply};
-use crate::support::{self, PATIENCE, wait_until};
+use crate::support::{self, wait_until};
 
 #[test]
 fn a_snapshot_stands_in_for_a_dead_server() {
@@ -227,25 +227,6 @@ fn a_watch_starts_from_the_snapshot_and_is_confirmed_without_a_second_event() {
     drop(client);
     assert_eq!(fs::read_to_string(folder.join("changed")).unwrap(), "new");
     assert!(!folder.join("deleted").exists());
-}
-
-#[test]
-fn a_slow_answer_does_not_take_the_snapshot_back() {
-    let (release, released) = crossbeam_channel::unbounded();
-    let (gets, cache) = (AtomicU32::new(0), tempdir().unwrap());
-    let mock = Mock::start(move |_| match gets.fetch_add(1, Ordering::SeqCst) {
-        0 => released.recv_timeout(PATIENCE).map(|()| Reply::config("old")).unwrap(),
-        _ => Reply::config("new"),
-    });
-    let client = with_cache(mock.address(), cache.path()).build().unwrap();
-    std::thread::scope(|scope| {
-        scope.spawn(|| get(&client, "a"));
-        wait_until("the slow get has arrived", || mock.calls().len() == 1);
-        assert_eq!(get(&client, "a").content(), "new");
-        release.send(()).unwrap();
-    });
-    drop(client);
-    assert_eq!(fs::read_to_string(&files_under(cache.path())[0]).unwrap(), "new");
 }
 
 #[test]

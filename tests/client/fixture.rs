@@ -55,6 +55,11 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
+pub fn content(event: Event) -> String {
+    let Event::Changed { new, .. } = event else { panic!("{event:?}") };
+    new.content().into()
+}
+
 pub struct Watcher {
     pub events: Receiver<Event>,
     pub subscription: Subscription,

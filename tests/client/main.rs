@@ -14,6 +14,7 @@ mod bad_servers;
 mod calls;
 mod files;
 mod history;
+mod joining;
 mod nginx;
 mod promise;
 mod rnacos;

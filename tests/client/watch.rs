@@ -11,11 +11,6 @@ use crate::mock::{Call, Mock, PlainStore, Reply};
 use crate::proxy::{Link, Proxy};
 use crate::support::{self, Http, PATIENCE, wait_until};
 
-fn content(event: Event) -> String {
-    let Event::Changed { new, .. } = event else { panic!("{event:?}") };
-    new.content().into()
-}
-
 #[test]
 fn events_carry_both_values_and_the_keys_that_changed() {
     let server = support::server();

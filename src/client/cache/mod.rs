@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) use self::snapshots::{Moment, Snapshots};
+pub(super) use self::snapshots::{Asked, Moment, Snapshots};
 
 use self::layout::{Layout, Shelf};
 use super::net::Identity;

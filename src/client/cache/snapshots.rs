@@ -32,8 +32,10 @@ const MOST_UNWRITTEN_BYTES: usize = 8 << 20;
 pub(in crate::client) struct Moment(u64);
 
 impl Moment {
+    pub const FIRST: Self = Self(0);
+
     pub fn now() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
+        static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::SeqCst))
     }
 }
@@ -50,15 +52,29 @@ pub(in crate::client) struct Snapshots {
 
 #[derive(Default)]
 struct Queue {
-    /// The latest value, and when it became that, of each key that a get has asked for. The answers
-    /// of a watch alone are in order.
-    latest: HashMap<Key, (Option<Md5>, Moment)>,
+    /// For each key that a get has asked for. The answers of a watch alone are in order.
+    latest: HashMap<Key, Latest>,
     /// Values that the disk does not have yet, or could not take. `None` is a removal.
     unwritten: HashMap<Key, Option<Config>>,
     bytes_since_batch: usize,
     has_news: bool,
     has_writer: bool,
     closed: bool,
+}
+
+struct Latest {
+    md5: Option<Md5>,
+    changed: Moment,
+    /// An answer that repeats the value may hide a change to another one and back.
+    repeated: Moment,
+}
+
+/// When a request was made, and by what.
+#[derive(Clone, Copy)]
+pub(in crate::client) enum Asked {
+    Get(Moment),
+    /// If its answer is out of date, the next poll puts that right.
+    Poll(Moment),
 }
 
 impl Snapshots {
@@ -98,24 +114,27 @@ impl Snapshots {
         self.report(written.and_then(|folder| folder.map_or(Ok(()), |f| shelf::sync_folder(&f))));
     }
 
-    /// Announces a get, and returns the moment for [`Self::record`].
-    pub fn asking(&self, key: &Key) -> Moment {
-        let mut queue = self.queue();
-        queue.latest.entry(key.clone()).or_insert((Some(Md5::UNKNOWN), Moment(0)));
-        Moment::now()
+    /// Announces a get, for [`Self::record`].
+    pub fn asking(&self, key: &Key) -> Asked {
+        let unknown =
+            Latest { md5: Some(Md5::UNKNOWN), changed: Moment::FIRST, repeated: Moment::FIRST };
+        self.queue().latest.entry(key.clone()).or_insert(unknown);
+        Asked::Get(Moment::now())
     }
 
-    /// Takes note of what the server answered to a request that was made at `asked`.
+    /// Takes note of what the server answered.
     ///
     /// Returns false, and does nothing, if another value has come in since: either may be the newer.
-    pub fn record(self: &Arc<Self>, key: &Key, value: Option<&Config>, asked: Moment) -> bool {
+    pub fn record(self: &Arc<Self>, key: &Key, value: Option<&Config>, asked: Asked) -> bool {
         let mut queue = self.queue();
-        let md5 = value.map(Config::md5);
-        if let Some(latest) = queue.latest.get_mut(key).filter(|latest| latest.0 != md5) {
-            if latest.1 > asked {
-                return false;
+        if let Some(latest) = queue.latest.get_mut(key) {
+            let (md5, now) = (value.map(Config::md5), Moment::now());
+            match asked {
+                _ if latest.md5 == md5 => latest.repeated = now,
+                Asked::Get(asked) if latest.repeated > asked => return false,
+                Asked::Poll(asked) if latest.changed > asked => return false,
+                _ => *latest = Latest { md5, changed: now, repeated: now },
             }
-            *latest = (md5, Moment::now());
         }
         let replaced = queue.unwritten.insert(key.clone(), value.cloned());
         let size = |value: Option<&Config>| value.map_or(0, |config| config.stored().len());

@@ -81,7 +81,7 @@ pub(super) type Failover = Option<Box<Result<Config, Error>>>;
 
 pub(super) struct Entry {
     pub known: Known,
-    /// Answers to requests from before this may be older than what a listener has.
+    /// Requests from before this were not made with what is known now, so their answers are void.
     pub since: Moment,
     /// The listeners are owed the server's word, even if that is "no change".
     pub unconfirmed: bool,
@@ -106,12 +106,9 @@ impl Entry {
         Self { known, since, unconfirmed, relay, failover, listeners, trouble: None }
     }
 
-    /// Disregards answers that are on their way, and has the server asked anew.
-    pub fn doubt(&mut self) {
-        if self.relay {
-            // The content is gone, so it has to be sent again.
-            self.known = Known::Checksum(Md5::UNKNOWN);
-        }
+    /// Has a relay's content, which it no longer has, sent again.
+    pub fn ask_for_content(&mut self) {
+        self.known = Known::Checksum(Md5::UNKNOWN);
         (self.since, self.unconfirmed) = (Moment::now(), true);
     }
 
@@ -134,20 +131,23 @@ impl Entry {
         }
     }
 
-    fn tell(&self, update: Option<Update>, woken: &mut Woken) {
+    /// Tells the listeners that cannot know better than an answer to a request made at `asked`.
+    fn tell(&self, update: Option<Update>, asked: Moment, woken: &mut Woken) {
         let Some(update) = update else { return };
-        woken.extend(self.listeners.all().iter().filter(|l| l.post(update.clone())).cloned());
+        let behind = self.listeners.all().iter().filter(|listener| listener.since < asked);
+        woken.extend(behind.filter(|listener| listener.post(update.clone())).cloned());
     }
 
-    /// Takes the server's word. Returns whether it differs from what was known.
-    pub fn learn(&mut self, known: Known, woken: &mut Woken) -> bool {
+    /// Takes the server's answer to a request made at `asked`. Returns whether it is news.
+    pub fn learn(&mut self, known: Known, asked: Moment, woken: &mut Woken) -> bool {
         let differs = known.md5() != self.known.md5();
-        let is_owed = std::mem::take(&mut self.unconfirmed);
+        let leaves_out = self.listeners.all().iter().any(|listener| listener.since > asked);
+        let is_owed = std::mem::replace(&mut self.unconfirmed, leaves_out);
         if differs || !self.relay || known.md5().is_none() {
             self.known = known;
         }
         if (differs || is_owed) && self.failover.is_none() {
-            self.tell(self.known.update(), woken);
+            self.tell(self.known.update(), asked, woken);
         }
         if let (true, Some(md5)) = (self.relay, self.known.md5()) {
             self.known = Known::Checksum(md5);
@@ -165,16 +165,11 @@ impl Entry {
         }
         self.failover = failover;
         if self.relay && self.failover.is_none() {
-            self.doubt();
+            self.ask_for_content();
             return true;
         }
-        self.tell(self.in_force().or(Some(Update::Unknown)), woken);
+        self.tell(self.in_force().or(Some(Update::Unknown)), Moment::now(), woken);
         false
-    }
-
-    /// Whether a listener that has just got `value` would learn nothing from this entry.
-    pub fn agrees_with(&self, value: &Known) -> bool {
-        value.source() == Some(Source::Failover) || value.md5() == self.known.md5()
     }
 
     /// When to try the key again, if it is left out of polls.
@@ -212,7 +207,7 @@ impl Entry {
         trouble.count = trouble.count.saturating_add(1);
         trouble.aside_until = Some(Instant::now() + AFTER_REFUSAL.after(trouble.count));
         if trouble.reported.replace(error.clone()).is_none() {
-            self.tell(Some(Update::Failed(error.clone())), woken);
+            self.tell(Some(Update::Failed(error.clone())), Moment::now(), woken);
         }
     }
 }

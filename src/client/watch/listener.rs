@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::Update;
+use crate::client::cache::Moment;
 use crate::locks::Unpoisoned;
 
 /// A callback that is further behind than this skips the oldest values.
@@ -16,6 +17,8 @@ pub(super) type Callback = Box<dyn FnMut(Update) + Send>;
 pub(super) struct Listener {
     /// Whether the callback runs on the thread that has the update, and not on the pool.
     pub direct: bool,
+    /// Answers to requests from before this may be older than the value that it started with.
+    pub since: Moment,
     mailbox: Mutex<Mailbox>,
     progress: Condvar,
 }
@@ -63,9 +66,9 @@ impl Listeners {
 }
 
 impl Listener {
-    pub fn new(callback: Callback, direct: bool) -> Self {
+    pub fn new(callback: Callback, direct: bool, since: Moment) -> Self {
         let mailbox = Mailbox { callback: Some(callback), ..Mailbox::default() };
-        Self { direct, mailbox: mailbox.into(), progress: Condvar::new() }
+        Self { direct, since, mailbox: mailbox.into(), progress: Condvar::new() }
     }
 
     fn mailbox(&self) -> MutexGuard<'_, Mailbox> {

@@ -21,6 +21,7 @@ pub(super) use self::registry::Watches;
 
 use self::listener::Listener;
 use self::registry::Start;
+use super::cache::Moment;
 use super::{Client, Config, Error, IntoKey, Shared};
 use crate::Key;
 
@@ -126,13 +127,16 @@ impl Client {
 
     /// As [`Self::watch`], with the server's confirmations too.
     ///
-    /// If a value is known locally, `callback` gets it on this thread, before this returns.
+    /// Nothing older than `got`, the result of a get, is passed on. If a value is known locally,
+    /// `callback` gets it on this thread, before this returns.
     pub(crate) fn watch_updates(
         &self,
         key: Key,
+        got: Option<Option<Config>>,
         callback: impl FnMut(Update) + Send + 'static,
     ) -> Result<Subscription, Error> {
-        self.subscribe(key, Start::Nothing, Delivery::FirstAtOnce, callback)
+        let start = got.map_or(Start::Nothing, |got| Start::Got(got.into()));
+        self.subscribe(key, start, Delivery::FirstAtOnce, callback)
     }
 
     /// Watches on behalf of a copy with this md5. It uses no snapshot and keeps no content.
@@ -163,7 +167,9 @@ impl Client {
             }
             update => callback(update),
         };
-        let listener = Arc::new(Listener::new(Box::new(filtered), delivery == Delivery::Direct));
+        let since = if matches!(start, Start::Nothing) { Moment::FIRST } else { Moment::now() };
+        let listener =
+            Arc::new(Listener::new(Box::new(filtered), delivery == Delivery::Direct, since));
         if shared.add_listener(&key, &listener, start)? {
             match delivery {
                 Delivery::Pooled => shared.watches.pool.deliver(vec![listener.clone()]),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::entry::{Entry, Known, Woken};
 use super::shard::{Shard, State};
 use crate::client::backoff::Backoff;
-use crate::client::cache::Moment;
+use crate::client::cache::{Asked, Moment};
 use crate::client::calls::{Changes, Poll};
 use crate::client::net::{Agent, PARALLEL_GETS};
 use crate::client::{Error, Shared, in_parallel};
@@ -282,11 +282,12 @@ impl Poller {
             Known::Value(config) => Known::Value(config.with_key(key)),
             known => known,
         };
-        let recorded = snapshots.is_none_or(|all| all.record(key, known.config(), round.asked));
+        let recorded =
+            snapshots.is_none_or(|all| all.record(key, known.config(), Asked::Poll(round.asked)));
         let was_owed = entry.unconfirmed;
-        let differs = entry.learn(known, woken);
+        let differs = entry.learn(known, round.asked, woken);
         // A get saw another value meanwhile. The next poll settles which one the snapshot keeps.
-        entry.unconfirmed = !recorded;
+        entry.unconfirmed |= !recorded;
         round.fruitful.fetch_or(differs || was_owed, Relaxed);
         if differs || !reported || round.bait.as_ref() == Some(key) {
             entry.clear_trouble();

@@ -33,7 +33,7 @@ struct Registry {
 /// What a new listener has already.
 pub(super) enum Start {
     Nothing,
-    /// The result of a get.
+    /// The result of a get, or of a look at the local files.
     Got(Known),
     /// The checksum of a relay's own copy.
     #[cfg(any(feature = "server", feature = "sync"))]
@@ -43,6 +43,16 @@ pub(super) enum Start {
 impl Start {
     fn is_copy(&self) -> bool {
         !matches!(self, Self::Nothing | Self::Got(_))
+    }
+
+    /// Whether the listener may have a later value than `known`.
+    fn may_be_ahead_of(&self, known: &Known) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Got(got) => got.source() != Some(Source::Failover) && got.md5() != known.md5(),
+            #[cfg(any(feature = "server", feature = "sync"))]
+            Self::Copy(md5) => md5.is_some() && *md5 != known.md5(),
+        }
     }
 }
 
@@ -110,17 +120,15 @@ impl Shared {
         let must_ask = failover.is_some_and(|failover| entry.set_failover(failover, &mut others));
         entry.listeners.add(listener.clone());
 
-        let is_in_doubt = index.is_some()
-            && match &start {
-                Start::Got(value) if !entry.relay => !entry.agrees_with(value),
-                _ => entry.relay,
-            };
-        let mut claimed = false;
-        if is_in_doubt {
-            entry.doubt();
-            entry.relay &= start.is_copy();
+        // Even one that has the entry's value may have it from a later publish.
+        let is_in_doubt = index.is_some() && (entry.relay || !matches!(start, Start::Nothing));
+        entry.unconfirmed |= is_in_doubt;
+        if is_in_doubt && entry.relay {
+            entry.ask_for_content();
+            entry.relay = start.is_copy();
         }
-        if !is_in_doubt || entry.failover.is_some() {
+        let mut claimed = false;
+        if entry.failover.is_some() || !start.may_be_ahead_of(&entry.known) {
             entry.greeting().for_each(|update| claimed |= listener.post(update));
         }
         if is_in_doubt || must_ask || index.is_none() {
