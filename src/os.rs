@@ -16,6 +16,21 @@ pub(crate) fn kill_process_group(pid: u32) {
     }
 }
 
+/// Where the symbolic link leads that `link` was opened on, whatever has its name by now.
+#[cfg(feature = "sync")]
+#[allow(dead_code)]
+pub(crate) fn read_link(link: &std::fs::File) -> std::io::Result<std::path::PathBuf> {
+    use std::os::{fd::AsRawFd, unix::ffi::OsStringExt};
+
+    let mut text = vec![0u8; libc::PATH_MAX as usize];
+    // SAFETY: the name is a live C string, and the call fills no more than the buffer's length.
+    let length = unsafe {
+        libc::readlinkat(link.as_raw_fd(), c"".as_ptr(), text.as_mut_ptr().cast(), text.len())
+    };
+    text.truncate(length.try_into().map_err(|_| std::io::Error::last_os_error())?);
+    Ok(std::ffi::OsString::from_vec(text).into())
+}
+
 #[cfg(feature = "server")]
 mod process {
     use std::os::fd::{AsRawFd, BorrowedFd};

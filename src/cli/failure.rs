@@ -77,10 +77,8 @@ impl From<admin::Error> for Failure {
             admin::Error::NotTinacos => Self::new(error).hint(
                 "check --server; get, publish, remove, watch and namespace work on Nacos too",
             ),
-            admin::Error::TooLarge(_) => Self::new(error).hint(
-                "nothing was written; import one --group at a time, or share the files out \
-                 among folders and import each (`tinacos export FOLDER` makes the files)",
-            ),
+            admin::Error::TooLarge(_) => Self::new(error)
+                .hint("nothing was written; pass --in-parts, or import one --group at a time"),
             admin::Error::Source(cause) => {
                 let failure = match *cause {
                     admin::Error::Client(error) => Self::of_client(&error, "--from-"),

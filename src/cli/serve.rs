@@ -29,13 +29,13 @@ pub enum Command {
     Backup {
         file: PathBuf,
         #[command(flatten)]
-        data: Data,
+        store: Store,
     },
     /// Make a backup the store of a data folder that has none
     Restore {
         file: PathBuf,
         #[command(flatten)]
-        data: Data,
+        store: Store,
     },
     /// Give `admin` of a stopped server the password in TINACOS_ADMIN_PASSWORD, or a random one
     ResetPassword {
@@ -51,18 +51,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Store {
-    #[command(flatten)]
-    data: Data,
-    /// A cluster's database, as mysql://user:password@host/name
-    #[arg(long, value_name = "URL", env = "TINACOS_DATABASE", hide_env_values = true)]
-    database: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Data {
     /// The server's data folder [default: ~/.local/share/tinacos]
     #[arg(long, value_name = "DIR", env = "TINACOS_DATA")]
     data: Option<PathBuf>,
+    /// A cluster's database, as mysql://user:password@host/name
+    #[arg(long, value_name = "URL", env = "TINACOS_DATABASE", hide_env_values = true)]
+    database: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -141,8 +135,8 @@ impl Command {
     pub fn run(self) -> Result {
         match self {
             Self::Serve(serve) => serve.run()?,
-            Self::Backup { file, data } => {
-                let folder = data.folder()?;
+            Self::Backup { file, store } => {
+                let folder = store.own_folder()?;
                 server::backup(&folder, &file)?;
                 remark(format_args!(
                     "Copied the store in {} to {}",
@@ -150,16 +144,15 @@ impl Command {
                     file.display()
                 ));
             }
-            Self::Restore { file, data } => {
-                let folder = data.folder()?;
+            Self::Restore { file, store } => {
+                let folder = store.own_folder()?;
                 server::restore(&file, &folder)?;
                 remark(format_args!("Restored {} into {}", file.display(), folder.display()));
             }
             Self::Migrate { store } => {
-                let database = store
-                    .database
-                    .ok_or("name the database with --database or TINACOS_DATABASE")?;
-                let folder = store.data.folder()?;
+                let (folder, database) = (store.folder()?, store.database);
+                let database =
+                    database.ok_or("name the database with --database or TINACOS_DATABASE")?;
                 server::migrate(&folder, &database)?;
                 remark(format_args!("Copied the store in {} into the database", folder.display()));
             }
@@ -174,16 +167,24 @@ impl Command {
     }
 }
 
-impl Data {
+impl Store {
     fn folder(&self) -> Result<PathBuf> {
         let named = self.data.clone().map_or_else(server::default_data_dir, Ok);
         Ok(named.map_err(|error| format!("{error} with --data"))?)
     }
-}
 
-impl Store {
+    /// On a cluster's node, the folder has at most the stale store from before a migration.
+    fn own_folder(&self) -> Result<PathBuf> {
+        if self.database.is_some() {
+            return Err("a cluster's data is in its database, so use the database's own tools; \
+                for a data folder, leave out --database and TINACOS_DATABASE"
+                .into());
+        }
+        self.folder()
+    }
+
     fn builder(&self) -> Result<Builder> {
-        let builder = Server::builder().data_dir(self.data.folder()?);
+        let builder = Server::builder().data_dir(self.folder()?);
         let builder = with(builder, self.database.clone(), Builder::database);
         Ok(with(builder, secret("TINACOS_ADMIN_PASSWORD")?, Builder::admin_password))
     }

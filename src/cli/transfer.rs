@@ -59,6 +59,9 @@ pub struct Import {
     /// Show what would happen, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Send over 32 MiB in several steps; if one fails, the earlier ones stay written
+    #[arg(long)]
+    in_parts: bool,
     /// Import files that do not parse too
     #[arg(long)]
     force: bool,
@@ -90,7 +93,7 @@ impl Import {
             OnConflict::Skip => Policy::Skip,
             OnConflict::Overwrite => Policy::Overwrite,
         };
-        let options = ImportOptions { policy, dry_run: self.dry_run, in_parts: false };
+        let options = ImportOptions { policy, dry_run: self.dry_run, in_parts: self.in_parts };
         let admin = connection.admin()?;
         match &self.path {
             Some(path) => self.files(path, &admin, options, connection, output),

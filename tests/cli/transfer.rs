@@ -85,6 +85,6 @@ fn an_import_that_is_too_large_says_how_to_split_it() {
     let mut random = fastrand::Rng::with_seed(1);
     let noise: Vec<u8> = (0..8 << 20).map(|_| random.u8(b'!'..=b'~')).collect();
     (0..5).for_each(|number| cli.write(&format!("big/G/{number}"), &noise));
-    cli.run("import big -n prod").says(2, &["namespace prod", "takes 32", "--group", "folders"]);
+    cli.run("import big -n prod").says(2, &["namespace prod", "takes 32", "--group", "--in-parts"]);
     assert_eq!(cli.json("status")["configs"], 0);
 }
