@@ -18,7 +18,6 @@ pub(crate) fn kill_process_group(pid: u32) {
 
 /// Where the symbolic link leads that `link` was opened on, whatever has its name by now.
 #[cfg(feature = "sync")]
-#[allow(dead_code)]
 pub(crate) fn read_link(link: &std::fs::File) -> std::io::Result<std::path::PathBuf> {
     use std::os::{fd::AsRawFd, unix::ffi::OsStringExt};
 

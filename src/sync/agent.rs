@@ -5,10 +5,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
-use super::target::{self, Target};
+use super::target::Target;
 use super::{CommandError, Error, FileSync, shell};
 use crate::client::{Config, Source};
-use crate::files;
 
 /// Files to update, by their place in the plan, each with its new value if that is at hand.
 pub(super) type Work = BTreeMap<usize, Option<Config>>;
@@ -30,11 +29,11 @@ impl<'a> Agent<'a> {
         let (mut markers, mut files, mut folders) = (Vec::new(), HashSet::new(), HashSet::new());
         for (_, path) in &plan.files {
             let target = Target::find(path).map_err(|error| Error::File(path.clone(), error))?;
-            if !files.insert(target.identity()) {
+            if !files.insert(target.path.clone()) {
                 return Err(Error::SharedFile(path.clone()));
             }
             if folders.insert(target.folder().to_owned()) {
-                target::remove_leftovers(target.folder());
+                target.remove_leftovers();
             }
             markers.extend(Some(target.reload_marker()).filter(|marker| marker.exists()));
         }
@@ -126,13 +125,15 @@ impl<'a> Agent<'a> {
     fn write(&mut self, file: usize, config: &Config) -> Result<bool, Error> {
         let (key, path) = &self.plan.files[file];
         let on_disk = |error| Error::File(path.clone(), error);
-        let (target, content) = (Target::find(path).map_err(on_disk)?, config.content().as_bytes());
+        let (target, content) =
+            (Target::prepare(path).map_err(on_disk)?, config.content().as_bytes());
         if target.holds(content).map_err(on_disk)? {
             return Ok(false);
         }
         let candidate = target.stage(content, self.plan.mode).map_err(on_disk)?;
+        let candidate_path = target.path_of(&candidate);
         let variables = [
-            ("TINACOS_FILE", candidate.path.as_os_str()),
+            ("TINACOS_FILE", candidate_path.as_os_str()),
             ("TINACOS_TARGET", target.path.as_os_str()),
             ("TINACOS_NAMESPACE", key.namespace().as_ref()),
             ("TINACOS_GROUP", key.group().as_ref()),
@@ -141,7 +142,7 @@ impl<'a> Agent<'a> {
         self.run(&self.plan.check, &variables).map_err(|why| Error::Check(path.clone(), why))?;
         // The debt is on disk before the change is, so no crash can part the two.
         if self.plan.exec.is_some() && self.markers.is_empty() {
-            files::replace(&target.reload_marker(), b"").map_err(on_disk)?;
+            target.write_reload_marker().map_err(on_disk)?;
             self.markers.push(target.reload_marker());
         }
         candidate.commit().map_err(on_disk)?;

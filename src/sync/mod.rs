@@ -1,15 +1,23 @@
 //! Keeps files current for programs that know nothing of Nacos.
 //!
-//! ```no_run
-//! use tinacos::client::Client;
+//! ```
+//! # #[cfg(feature = "server")] {
+//! # let address = "127.0.0.1:0".parse()?;
+//! # let server = tinacos::server::Server::builder().listen(address).in_memory().start()?;
+//! # let client = tinacos::client::Client::builder(server.address()).snapshots(false).build()?;
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("start.sh");
 //! use tinacos::sync::FileSync;
 //!
-//! let client = Client::builder("127.0.0.1:8848").build()?;
-//! FileSync::new(&client)
-//!     .file(client.key("nginx.conf")?, "/etc/nginx/nginx.conf")
-//!     .check(r#"nginx -t -c "$TINACOS_FILE""#)
-//!     .exec("nginx -s reload")
-//!     .run()?;
+//! client.publish("start.sh", "exec pump --rpm 1200")?;
+//! let report = FileSync::new(&client)
+//!     .file(client.key("start.sh")?, &path)
+//!     .check(r#"sh -n "$TINACOS_FILE""#)
+//!     .exec("echo time to restart")
+//!     .run_once()?; // or `run`, which follows every change
+//! assert!(report.reloaded);
+//! assert_eq!(std::fs::read_to_string(path)?, "exec pump --rpm 1200");
+//! # }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -19,6 +27,7 @@ mod agent;
 mod error;
 mod follow;
 mod inbox;
+mod place;
 mod shell;
 mod target;
 
@@ -79,6 +88,8 @@ impl FileSync {
     }
 
     /// Keeps the file at `path` equal to the config `key`.
+    ///
+    /// Symbolic links are followed, but another user's only into that user's own files.
     pub fn file(mut self, key: Key, path: impl Into<PathBuf>) -> Self {
         self.files.push((key, path.into()));
         self

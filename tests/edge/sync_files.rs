@@ -1,7 +1,7 @@
 //! What `tinacos sync` does to files.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, lchown, symlink};
 use std::time::Duration;
 
 use crate::site::Site;
@@ -208,4 +208,46 @@ fn a_file_is_known_as_named_twice_before_its_folder_exists() {
     for second in ["b=link/app/x", "b=missing/../run/app/x"] {
         assert!(site.sync_once(&["a=run/app/x", second], 2).contains("named twice"), "{second}");
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_users_link_leads_only_to_that_users_files() {
+    let site = Site::new();
+    site.publish("a", "new");
+    site.write("secret/a", "secret");
+    site.write("user/own/a", "old");
+    for name in ["user", "user/own", "user/own/a"] {
+        chown(site.path(name), Some(1234), Some(1234)).unwrap();
+    }
+    let link = |name: &str, to: &str, owner| {
+        symlink(site.path(to), site.path(name)).unwrap();
+        lchown(site.path(name), Some(owner), None).unwrap();
+    };
+    link("user/file", "secret/a", 1234);
+    link("user/missing", "secret/new/b", 1234);
+    link("user/folder", "secret", 1234);
+    link("user/renamed", "secret/a", 0);
+    link("planted", "secret/a", 1234);
+    link("chain", "user/file", 0);
+    for path in ["user/file", "user/missing", "user/folder/a", "user/renamed", "planted", "chain"] {
+        let refusal = site.sync_once(&[&format!("a={path}")], 2);
+        assert!(refusal.contains("user 1234 controls the link"), "{path}: {refusal}");
+    }
+    assert_eq!((site.read("secret/a"), site.list("secret")), ("secret".into(), vec!["a".into()]));
+
+    link("user/current", "user/own", 1234);
+    site.sync_once(&["a=user/current/a", "a=user/current/new/b"], 0);
+    assert_eq!([site.read("user/own/a"), site.read("user/own/new/b")], ["new", "new"]);
+}
+
+#[test]
+fn a_folder_that_becomes_a_link_during_the_check_redirects_nothing() {
+    let site = Site::new();
+    site.publish("a", "new");
+    site.write("etc/a", "old");
+    site.write("secret/a", "secret");
+    let swap = r#"cp "$TINACOS_FILE" secret/ && mv etc moved && ln -s secret etc"#;
+    site.sync_once(&["a=etc/a", "--check", swap], 0);
+    assert_eq!([site.read("moved/a"), site.read("secret/a")], ["new", "secret"]);
 }
