@@ -93,8 +93,8 @@ fn an_import_that_is_too_large_says_how_to_split_it() {
 fn an_import_in_parts_checks_all_of_them_before_it_writes() {
     let cli = Cli::new();
     // The first two fill a part.
-    let large = "x".repeat(9 << 20);
-    fill(&cli.path("big"), &[("A/1", &large), ("A/2", &large), ("DEFAULT_GROUP/last", "file")]);
+    let large: &str = &"x".repeat(9 << 20);
+    fill(&cli.path("big"), &[("A/1", large), ("A/2", large), ("DEFAULT_GROUP/last", "file")]);
     cli.http.publish("last", "server");
     cli.run("import big --in-parts").says(2, &["nothing was imported", "DEFAULT_GROUP/last"]);
     assert_eq!(cli.json("status")["configs"], 1);
