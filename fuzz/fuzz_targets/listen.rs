@@ -6,20 +6,19 @@ use tinacos::protocol::listen::{decode_changed, decode_poll, encode_changed, enc
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let _ = decode_changed(data);
-    let Ok(mut watches) = decode_poll(&String::from_utf8_lossy(data)) else { return };
-    let _ = decode_changed(encode_changed(&watches).as_bytes());
+    let Ok(all) = decode_poll(&String::from_utf8_lossy(data)) else { return };
+    let _ = decode_changed(encode_changed(all.iter()).as_bytes());
 
-    watches.retain(|watch| {
-        let key = &watch.key;
-        Key::new(key.namespace(), key.group(), key.data_id()).as_ref() == Ok(key)
-    });
-    if watches.is_empty() {
+    let is_valid =
+        |key: Key| Key::new(key.namespace(), key.group(), key.data_id()).as_ref() == Ok(&key);
+    let valid = || all.iter().filter(|watch| is_valid(watch.key()));
+    let (keys, md5s): (Vec<_>, Vec<_>) = valid().map(|watch| (watch.key(), watch.md5)).unzip();
+    if keys.is_empty() {
         return;
     }
-    let keys: Vec<_> = watches.iter().map(|watch| watch.key.clone()).collect();
-    assert_eq!(decode_changed(encode_changed(&watches).as_bytes()), Ok(keys));
+    assert_eq!(decode_changed(encode_changed(valid()).as_bytes()).as_ref(), Ok(&keys));
 
-    let sent = || watches.iter().map(|watch| (&watch.key, watch.md5));
-    let received = decode_poll(&encode_poll(sent())).expect("our own poll");
-    assert!(received.iter().map(|watch| (&watch.key, watch.md5)).eq(sent()));
+    let received = decode_poll(&encode_poll(keys.iter().zip(md5s.clone()))).expect("our own poll");
+    assert_eq!(received.keys(), keys);
+    assert!(received.iter().map(|watch| watch.md5).eq(md5s));
 });

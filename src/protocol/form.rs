@@ -58,18 +58,16 @@ impl Params {
 /// Decodes one value. Bad escapes and bad UTF-8 are refused, since guessing would alter content.
 pub(crate) fn decode(name: &str, encoded: &[u8]) -> Result<String, Invalid> {
     let refuse = |rule| Invalid::value("encoding of parameter", name, rule);
-    let is_escape = |at: usize| {
-        encoded.get(at + 1..at + 3).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
-    };
-    if !memchr::memchr_iter(b'%', encoded).all(is_escape) {
-        return Err(refuse("a % must be followed by two hex digits"));
-    }
     let spaced: Cow<[u8]> = match memchr::memchr(b'+', encoded) {
         Some(_) => encoded.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect(),
         None => encoded.into(),
     };
-    String::from_utf8(urlencoding::decode_binary(&spaced).into_owned())
-        .map_err(|_| refuse("it is not UTF-8"))
+    let decoded = urlencoding::decode_binary(&spaced);
+    // A good escape comes out two bytes shorter, and a bad one is left as it is.
+    if decoded.len() + 2 * memchr::memchr_iter(b'%', encoded).count() != encoded.len() {
+        return Err(refuse("a % must be followed by two hex digits"));
+    }
+    String::from_utf8(decoded.into_owned()).map_err(|_| refuse("it is not UTF-8"))
 }
 
 /// Appends `name=value` to a query string or a form body.

@@ -41,24 +41,18 @@ impl Key {
 
     /// For names that were checked before, or that are only looked up.
     pub(crate) fn unchecked(namespace: &str, group: &str, data_id: &str) -> Self {
-        let mut scratch = String::with_capacity(namespace.len() + group.len() + data_id.len() + 2);
-        Self::unchecked_with(&mut scratch, namespace, group, data_id)
+        let mut joined = String::with_capacity(namespace.len() + group.len() + data_id.len() + 2);
+        join(&mut joined, namespace, group, data_id);
+        Self::from_joined(&joined)
     }
 
-    /// Saves an allocation for each of a poll's many keys.
-    pub(super) fn unchecked_with(
-        scratch: &mut String,
-        namespace: &str,
-        group: &str,
-        data_id: &str,
-    ) -> Self {
-        scratch.clear();
-        for part in [namespace, group] {
-            scratch.push_str(part);
-            scratch.push(SEPARATOR);
-        }
-        scratch.push_str(data_id);
-        Self(scratch.as_str().into())
+    pub(super) fn from_joined(joined: &str) -> Self {
+        Self(joined.into())
+    }
+
+    /// The three names in one, as a poll holds them.
+    pub(crate) fn joined(&self) -> &str {
+        &self.0
     }
 
     /// False for a name in a poll that no config can have.
@@ -85,10 +79,23 @@ impl Key {
 
     /// Namespace, group and data id.
     pub(crate) fn parts(&self) -> (&str, &str, &str) {
-        let (namespace, rest) = self.0.split_once(SEPARATOR).unwrap_or_default();
-        let (group, data_id) = rest.split_once(SEPARATOR).unwrap_or_default();
-        (namespace, group, data_id)
+        split(&self.0)
     }
+}
+
+/// Appends the three names as a key holds them.
+pub(super) fn join(text: &mut String, namespace: &str, group: &str, data_id: &str) {
+    text.push_str(namespace);
+    text.push(SEPARATOR);
+    text.push_str(group);
+    text.push(SEPARATOR);
+    text.push_str(data_id);
+}
+
+pub(super) fn split(joined: &str) -> (&str, &str, &str) {
+    let (namespace, rest) = joined.split_once(SEPARATOR).unwrap_or_default();
+    let (group, data_id) = rest.split_once(SEPARATOR).unwrap_or_default();
+    (namespace, group, data_id)
 }
 
 /// The default namespace is spelled `""`, `public` or `null` on the wire; this gives `""` for all.

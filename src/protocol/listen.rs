@@ -6,22 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigType, Invalid, Key, Md5, form, limits, normalize_namespace, wire};
+pub use super::watches::{Watch, Watches};
+use super::{ConfigType, Invalid, Key, Md5, form, key, limits, wire};
 
 const FIELD: char = '\u{2}';
 const RECORD: char = '\u{1}';
-
-/// One key of a poll, as the server reads it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Watch {
-    /// The names are not checked: a poll for an impossible name waits like any other.
-    pub key: Key,
-    /// What the client has; `None` if it has nothing.
-    pub md5: Option<Md5>,
-    /// The client's own spelling of the namespace, where it is not the key's. SDKs only recognise
-    /// a key in the answer if it is spelled as they sent it.
-    pub spelling: Option<Box<str>>,
-}
 
 /// The value of the `Listening-Configs` parameter, before form encoding.
 pub fn encode_poll<'a>(watches: impl IntoIterator<Item = (&'a Key, Option<Md5>)>) -> String {
@@ -46,7 +35,7 @@ fn end_record(text: &mut String, namespace: &str) {
 }
 
 /// Reads the value of the `Listening-Configs` parameter, after form decoding.
-pub fn decode_poll(value: &str) -> Result<Vec<Watch>, Invalid> {
+pub fn decode_poll(value: &str) -> Result<Watches, Invalid> {
     // Nacos decodes this value a second time, and some clients count on that.
     let value: Cow<str> = match memchr::memchr2(b'%', b'+', value.as_bytes()) {
         Some(_) => form::decode(wire::LISTENING_CONFIGS, value.as_bytes())?.into(),
@@ -59,7 +48,7 @@ pub fn decode_poll(value: &str) -> Result<Vec<Watch>, Invalid> {
     if records > limits::POLL_KEYS {
         return Err(refuse_poll(&format!("too many keys, over {}", limits::POLL_KEYS)));
     }
-    let (mut watches, mut scratch) = (Vec::with_capacity(records), String::new());
+    let mut watches = Watches::with_capacity(records, value.len());
     let (mut fields, mut count, mut start) = ([""; 4], 0, 0);
     for end in memchr::memchr2_iter(FIELD as u8, RECORD as u8, value.as_bytes()) {
         if let Some(field) = fields.get_mut(count) {
@@ -68,26 +57,22 @@ pub fn decode_poll(value: &str) -> Result<Vec<Watch>, Invalid> {
         (count, start) = (count + 1, end + 1);
         if value.as_bytes()[end] == RECORD as u8 {
             let spelled = match std::mem::take(&mut count) {
-                3 => None,
-                4 => Some(fields[3]),
+                3 => "",
+                4 => fields[3],
                 _ => return Err(refuse_poll("a record has 3 or 4 fields")),
             };
             let [data_id, group, md5, _] = fields;
             // A character takes up to three bytes for each UTF-16 unit.
-            let longest_name = group.len().max(spelled.map_or(0, str::len));
+            let longest_name = group.len().max(spelled.len());
             if data_id.len() > 3 * limits::DATA_ID || longest_name > 3 * limits::NAME {
                 return Err(refuse_poll("a name is too long"));
             }
-            let namespace = spelled.map_or("", normalize_namespace);
-            watches.push(Watch {
-                key: Key::unchecked_with(&mut scratch, namespace, group, data_id),
-                md5: (!md5.is_empty())
-                    .then(|| Md5::from_hex(md5.as_bytes()).unwrap_or(Md5::UNKNOWN)),
-                // Normalising only ever shortens a name.
-                spelling: spelled.filter(|spelled| spelled.len() != namespace.len()).map(Box::from),
-            });
+            let md5 =
+                (!md5.is_empty()).then(|| Md5::from_hex(md5.as_bytes()).unwrap_or(Md5::UNKNOWN));
+            watches.add(spelled, group, data_id, md5);
         }
     }
+    watches.shrink_to_fit();
     Ok(watches)
 }
 
@@ -96,12 +81,12 @@ fn refuse_poll(rule: &str) -> Invalid {
 }
 
 /// The list of changed keys that answers a poll, without its final newline.
-pub fn encode_changed<'a>(changed: impl IntoIterator<Item = &'a Watch>) -> String {
+pub fn encode_changed<'a>(changed: impl IntoIterator<Item = Watch<'a>>) -> String {
     let mut list = String::new();
     for watch in changed {
-        let (namespace, group, data_id) = watch.key.parts();
+        let (namespace, group, data_id) = key::split(watch.name);
         let _ = write!(list, "{data_id}{FIELD}{group}");
-        end_record(&mut list, watch.spelling.as_deref().unwrap_or(namespace));
+        end_record(&mut list, if watch.spelling.is_empty() { namespace } else { watch.spelling });
     }
     urlencoding::encode(&list).into_owned()
 }

@@ -5,18 +5,6 @@ use md5::Digest;
 
 use super::Invalid;
 
-/// The value of each byte that is a hex digit, and 255 for the others.
-const DIGITS: [u8; 256] = {
-    let (mut digits, mut byte) = ([u8::MAX; 256], 0);
-    while byte < 128 {
-        if let Some(value) = (byte as u8 as char).to_digit(16) {
-            digits[byte] = value as u8;
-        }
-        byte += 1;
-    }
-    digits
-};
-
 /// The checksum by which Nacos tells one content from another. Written as 32 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Md5([u8; 16]);
@@ -30,16 +18,27 @@ impl Md5 {
         Self(md5::Md5::digest(content).into())
     }
 
-    /// A large poll carries thousands of these, so it has one look-up for each digit and no branch.
+    /// A large poll carries thousands of these.
     pub(crate) fn from_hex(hex: &[u8]) -> Option<Self> {
-        let hex: &[u8; 32] = hex.try_into().ok()?;
-        let (mut bytes, mut all_bits) = ([0; 16], 0);
-        for (byte, &[high, low]) in bytes.iter_mut().zip(hex.as_chunks().0) {
-            let (high, low) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)]);
-            (*byte, all_bits) = (high << 4 | low, all_bits | high | low);
-        }
-        (all_bits < 16).then_some(Self(bytes))
+        let ([a, b, c, d], []) = hex.as_chunks() else { return None };
+        let bytes = [eight_digits(a)?, eight_digits(b)?, eight_digits(c)?, eight_digits(d)?];
+        bytes.as_flattened().try_into().ok().map(Self)
     }
+}
+
+/// Reads eight hex digits side by side, each in one byte of a word.
+#[inline(always)]
+fn eight_digits(hex: &[u8; 8]) -> Option<[u8; 4]> {
+    const EACH: u64 = u64::from_be_bytes([1; 8]);
+    let text = u64::from_be_bytes(*hex);
+    let letters = (text >> 6) & EACH;
+    let values = ((text & (0x0f * EACH)) + 9 * letters) & (0x0f * EACH);
+    // Only real digits come out the same when they are written again, in lower case.
+    let above_nine = ((values + 6 * EACH) >> 4) & EACH;
+    let written = values + u64::from(b'0') * EACH + u64::from(b'a' - b'0' - 10) * above_nine;
+    let pairs = (values | values >> 4) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+    (written == text | letters << 5).then_some(((fours | fours >> 16) as u32).to_be_bytes())
 }
 
 impl fmt::Display for Md5 {

@@ -1,18 +1,23 @@
 //! What client and server agree on: names, checksums, limits and wire formats. No I/O.
 
+// What is hidden is a wire format, public for the tests and the fuzz targets.
+#[doc(hidden)]
 pub mod admin;
 mod config_type;
 pub(crate) mod form;
 mod key;
 pub mod limits;
+#[doc(hidden)]
 pub mod listen;
 mod md5;
 mod publish;
+mod watches;
 pub(crate) mod wire;
 
 use std::fmt;
 
 pub use self::config_type::ConfigType;
+#[doc(hidden)]
 pub use self::form::Params;
 pub use self::key::{DEFAULT_GROUP, Key, normalize_namespace};
 pub use self::md5::Md5;

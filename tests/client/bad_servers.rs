@@ -71,7 +71,7 @@ fn no_answer_makes_a_watch_spin_or_report_a_deletion() {
 fn one_bad_key_does_not_stop_the_others() {
     type Script = fn(&Call) -> Option<Reply>;
     fn has_bad(call: &Call) -> bool {
-        call.data_id() == "bad" || call.watches().iter().any(|watch| watch.key.data_id() == "bad")
+        call.data_id() == "bad" || call.watches().iter().any(|watch| watch.is_of(&key("bad")))
     }
     let scripts: [Script; 4] = [
         |call| (call.data_id() == "bad").then(|| Reply::new(500, "broken")),

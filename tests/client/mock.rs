@@ -39,8 +39,9 @@ impl Call {
         self.params.get("dataId").unwrap_or_default()
     }
 
-    pub fn watches(&self) -> Vec<listen::Watch> {
-        self.params.get("Listening-Configs").map_or(vec![], |all| listen::decode_poll(all).unwrap())
+    pub fn watches(&self) -> listen::Watches {
+        let sent = self.params.get("Listening-Configs");
+        sent.map(|all| listen::decode_poll(all).unwrap()).unwrap_or_default()
     }
 
     fn read(stream: &mut impl BufRead) -> Option<Self> {
@@ -165,7 +166,7 @@ impl PlainStore {
         let watches = call.watches();
         let list = |configs: &HashMap<Key, String>| {
             listen::encode_changed(
-                watches.iter().filter(|w| w.md5 != configs.get(&w.key).map(Md5::of)),
+                watches.iter().filter(|w| w.md5 != configs.get(&w.key()).map(Md5::of)),
             )
         };
         let hold = Duration::from_secs(60);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Api, Call, Mode, Step, call, configs, replies};
-use crate::protocol::listen::{self, InlineAnswer, InlineConfig, Watch};
+use crate::protocol::listen::{self, InlineAnswer, InlineConfig, Watch, Watches};
 use crate::protocol::{Key, Variant, wire};
 use crate::server::auth::permission::forbidden;
 use crate::server::auth::{Action, Caller};
@@ -35,13 +35,13 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
         return Ok(if call.is_current { refusal.into() } else { Step::CatchUp });
     }
     if let Mode::Mirror(mirror) = &call.api.mode {
-        mirror.want(watches.iter().map(|watch| &watch.key));
+        mirror.want(&watches.keys());
     }
     let (mut audience, catalog) = (configs::audience(call)?, &call.api.catalog);
     let (inline, no_hangup) = (is_set(call, wire::INLINE), is_set(call, wire::NO_HANGUP));
     audience.hears_doubts = inline && no_hangup;
     if !audience.hears_doubts {
-        catalog.require_no_doubt(watches.iter().map(|watch| &watch.key))?;
+        catalog.require_no_doubt_in(&watches)?;
     }
     let compared_at = catalog.revision();
     let changed = catalog.stale_in_new_poll(&mut watches, &audience);
@@ -66,7 +66,7 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
             Some(terms) => api.holds.park(poll, compared_at, terms, waiter),
             None => {
                 // Its other keys come again with the next poll, which is held.
-                let watches: Vec<Watch> = listed(&poll, &changed).cloned().collect();
+                let watches = poll.watches.only(changed);
                 let all = (0..watches.len()).collect();
                 let stale = Arc::new(Poll { watches, audience: poll.audience });
                 waiter.answer(&stale, Ok(all));
@@ -85,12 +85,12 @@ fn hold_time(timeout: u64) -> Duration {
     Duration::from_millis(millis.clamp(SHORTEST_HOLD_MILLIS, LONGEST_HOLD_MILLIS))
 }
 
-fn refused<'a>(caller: &Caller, watches: &'a [Watch]) -> Vec<&'a Key> {
-    let keys = watches.iter().take_while(|_| !caller.is_admin).map(|watch| &watch.key);
+fn refused(caller: &Caller, watches: &Watches) -> Vec<Key> {
+    let keys = watches.iter().take_while(|_| !caller.is_admin).map(|watch| watch.key());
     keys.filter(|key| !caller.may(Action::Read, key)).collect()
 }
 
-fn refusal(api: &Api, caller: &Caller, watches: &[Watch]) -> Option<Reply> {
+fn refusal(api: &Api, caller: &Caller, watches: &Watches) -> Option<Reply> {
     let refused = refused(caller, watches);
     let (first, others) = refused.split_first()?;
     api.catalog.metrics.refused("forbidden");
@@ -104,8 +104,8 @@ fn refusal(api: &Api, caller: &Caller, watches: &[Watch]) -> Option<Reply> {
     Some(replies::refusal(wire::LISTENER, &error.to_string(), &refused))
 }
 
-fn listed<'a>(poll: &'a Poll, changed: &'a [usize]) -> impl Iterator<Item = &'a Watch> {
-    changed.iter().map(|&place| &poll.watches[place])
+fn listed<'a>(poll: &'a Poll, changed: &'a [usize]) -> impl Iterator<Item = Watch<'a>> {
+    changed.iter().map(|&place| poll.watches.at(place))
 }
 
 fn plain_answer(poll: &Poll, changed: &[usize]) -> Reply {
@@ -122,12 +122,10 @@ fn short_answer(call: &Call, poll: Poll, changed: &[usize]) -> Reply {
     let version =
         numbers.fold(0_u64, |version, part| version.saturating_mul(10).saturating_add(part));
     let reply = if version < 204 {
-        let escaped = |name| urlencoding::encode(name).replace("%3A", ":");
-        let name =
-            |watch: &'_ Watch| (watch.key.data_id().to_owned(), watch.key.group().to_owned());
-        let names: Vec<_> = listed(&poll, changed).map(name).collect();
+        let escaped = |name: &str| urlencoding::encode(name).replace("%3A", ":");
+        let keys = listed(&poll, changed).map(|watch| watch.key());
         let old_form =
-            names.iter().map(|(id, group)| format!("{}:{};", escaped(id), escaped(group)));
+            keys.map(|key| format!("{}:{};", escaped(key.data_id()), escaped(key.group())));
         replies::uncached(replies::text(""))
             .header("Probe-Modify-Response", old_form.collect::<String>())
             .header("Probe-Modify-Response-New", listen::encode_changed(listed(&poll, changed)))
@@ -141,8 +139,8 @@ fn short_answer(call: &Call, poll: Poll, changed: &[usize]) -> Reply {
 /// `None` if it would have to wait for the store, and may not.
 fn inline_answer(api: &Api, poll: &Poll, changed: &[usize], may_wait: bool) -> Option<Reply> {
     let (catalog, mut answer, mut bytes) = (&api.catalog, InlineAnswer::default(), 0);
-    for Watch { key, .. } in listed(poll, changed) {
-        let chosen = catalog.choose(key, &poll.audience).ok().flatten();
+    for key in listed(poll, changed).map(|watch| watch.key()) {
+        let chosen = catalog.choose(&key, &poll.audience).ok().flatten();
         let size = chosen.map_or(0, |chosen| chosen.head.size);
         let served = match size {
             size if size > INLINE_CONFIG_BYTES => None,
@@ -150,17 +148,17 @@ fn inline_answer(api: &Api, poll: &Poll, changed: &[usize], may_wait: bool) -> O
                 answer.more = true;
                 break;
             }
-            _ if may_wait => catalog.serve(key, &poll.audience).ok(),
-            _ => Some(catalog.serve_quickly(key, &poll.audience)?),
+            _ if may_wait => catalog.serve(&key, &poll.audience).ok(),
+            _ => Some(catalog.serve_quickly(&key, &poll.audience)?),
         };
         match served {
-            None => answer.fetch.push(key.clone()),
-            Some(None) => answer.deleted.push(key.clone()),
+            None => answer.fetch.push(key),
+            Some(None) => answer.deleted.push(key),
             Some(Some((chosen, content))) => {
                 bytes += content.len();
                 let data_key = chosen.head.text(|metadata| &metadata.encrypted_data_key);
                 answer.configs.push(InlineConfig {
-                    key: key.clone(),
+                    key,
                     content,
                     md5: chosen.md5,
                     config_type: chosen.config_type,

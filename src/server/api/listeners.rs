@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{Call, Mode, Step, replies};
 use crate::client::{Method, Request};
 use crate::protocol::admin::Listener;
+use crate::protocol::listen::Watch;
 use crate::protocol::{DEFAULT_GROUP, Invalid, Key, Md5, Variant};
 use crate::server::auth::Action;
 use crate::server::catalog::Audience;
@@ -47,12 +48,10 @@ fn seen_here(call: &Call, subject: &Subject) -> Vec<Seen> {
             .filter(|&address| only_address.is_none_or(|only| only == address));
         let Some(address) = address else { continue };
         let idle_millis = idle.map_or(0, |idle| idle.as_millis() as u64 + 1);
-        for watch in poll
-            .watches
-            .iter()
-            .filter(|watch| only_key.map_or_else(|| watch.key.is_valid(), |key| *key == watch.key))
-        {
-            let (key, tag) = (watch.key.clone(), poll.audience.tag.clone());
+        let is_wanted =
+            |watch: &Watch| only_key.map_or_else(|| watch.key().is_valid(), |key| watch.is_of(key));
+        for watch in poll.watches.iter().filter(is_wanted) {
+            let (key, tag) = (watch.key(), poll.audience.tag.clone());
             seen.push(Seen { key, address, tag, md5: watch.md5, idle_millis });
         }
     }

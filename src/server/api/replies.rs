@@ -118,7 +118,7 @@ impl<T> Pager<T> {
 }
 
 /// A 403 in Spring's shape.
-pub(super) fn refusal(path: &str, message: &str, refused: &[&Key]) -> Reply {
+pub(super) fn refusal(path: &str, message: &str, refused: &[Key]) -> Reply {
     let mut body = json!({
         "timestamp": iso_time(now_millis()),
         "status": 403,

@@ -1,10 +1,12 @@
 //! Every key's variants, without their content, and the choice between them.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
 
 use foldhash::HashMap;
 
+use crate::protocol::listen::Watch;
 use crate::protocol::{ConfigType, Key, Variant};
 use crate::server::store::Head;
 
@@ -72,9 +74,19 @@ impl Entry {
     }
 }
 
+/// A key that a poll's names can find, without being made into keys themselves.
+#[derive(PartialEq, Eq, Hash)]
+struct Name(Key);
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self.0.joined()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Index {
-    entries: HashMap<Key, Entry>,
+    entries: HashMap<Name, Entry>,
     /// The same keys, for listing.
     pub(super) order: BTreeSet<Key>,
     /// Keys with base content.
@@ -83,7 +95,12 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.entries.get(key)
+        self.entries.get(key.joined())
+    }
+
+    /// As [`Self::get`], without making a key.
+    pub(super) fn watched(&self, watch: Watch) -> Option<&Entry> {
+        self.entries.get(watch.name)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,7 +118,7 @@ impl Index {
 
     /// Returns the head that it replaces.
     pub(super) fn set(&mut self, key: Key, variant: Variant, head: Head) -> Option<Head> {
-        let entry = self.entries.entry(key).or_insert_with_key(|key| {
+        let entry = self.entries.entry(Name(key)).or_insert_with_key(|Name(key)| {
             self.order.insert(key.clone());
             Entry::default()
         });
@@ -120,7 +137,7 @@ impl Index {
 
     pub(super) fn forget(&mut self, key: &Key) -> Option<Head> {
         self.order.remove(key);
-        let entry = self.entries.remove(key)?;
+        let entry = self.entries.remove(key.joined())?;
         self.configs -= u64::from(entry.live().is_some());
         entry.base
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::Catalog;
-use super::index::{Audience, Index};
+use super::index::{Audience, Entry};
 use crate::locks::Unpoisoned;
-use crate::protocol::listen::Watch;
+use crate::protocol::listen::Watches;
 use crate::protocol::{ConfigType, Key, Md5, Variant};
 use crate::server::error::{Error, Result};
 use crate::server::store::Head;
@@ -41,15 +41,15 @@ impl Catalog {
                 config_type,
             })
         });
-        if chosen.is_none() && !self.knows_absent(&index, key) {
+        if chosen.is_none() && !self.knows_absent(index.get(key)) {
             let source = if self.upstream.is_some() { "upstream server" } else { "database" };
             return Err(Error::Unavailable(format!("the {source} cannot be asked for {key} now")));
         }
         Ok(chosen)
     }
 
-    fn knows_absent(&self, index: &Index, key: &Key) -> bool {
-        if self.upstream.is_some() { index.get(key).is_some() } else { !self.is_cut_off() }
+    fn knows_absent(&self, entry: Option<&Entry>) -> bool {
+        if self.upstream.is_some() { entry.is_some() } else { !self.is_cut_off() }
     }
 
     /// Like [`serve`](Self::serve), but gives `None` where that might have to wait.
@@ -94,23 +94,25 @@ impl Catalog {
     /// A change that a get could not deliver now is left out, or SDKs would spin on it.
     pub fn stale(
         &self,
-        watches: &[Watch],
+        watches: &Watches,
         audience: &Audience,
         candidates: impl IntoIterator<Item = usize>,
     ) -> Vec<usize> {
         let index = self.index();
         let is_stale = |&place: &usize| {
-            let Watch { key, md5, .. } = &watches[place];
-            match index.get(key).and_then(|entry| entry.choose(audience)) {
-                _ if self.require_no_doubt([key]).is_err() => audience.hears_doubts,
+            let watch = watches.at(place);
+            let (entry, md5) = (index.watched(watch), watch.md5);
+            let is_doubted = || self.is_cut_off() && self.require_no_doubt([&watch.key()]).is_err();
+            match entry.and_then(|entry| entry.choose(audience)) {
+                _ if is_doubted() => audience.hears_doubts,
                 Some((_, head)) => {
                     // Unless all nodes vouch for this one, the client may have the newer content.
                     let is_newer = || md5.is_none() || self.is_vouched_for();
                     let can_serve =
                         || !self.is_cut_off() || (self.cached(head).is_some() && is_newer());
-                    head.md5 != *md5 && (audience.hears_doubts || can_serve())
+                    head.md5 != md5 && (audience.hears_doubts || can_serve())
                 }
-                None if self.knows_absent(&index, key) => md5.is_some(),
+                None if self.knows_absent(entry) => md5.is_some(),
                 None => audience.hears_doubts,
             }
         };
@@ -118,21 +120,26 @@ impl Catalog {
     }
 
     /// Like [`stale`](Self::stale) for a new poll, in which the last md5 of a repeated key counts.
-    pub fn stale_in_new_poll(&self, watches: &mut Vec<Watch>, audience: &Audience) -> Vec<usize> {
+    pub fn stale_in_new_poll(&self, watches: &mut Watches, audience: &Audience) -> Vec<usize> {
         let stale = self.stale(watches, audience, 0..watches.len());
         let Some(&first) = stale.first() else { return stale };
         // Only a later repeat of a stale key changes the answer.
-        let suspects: HashSet<&Key> = stale.iter().map(|&place| &watches[place].key).collect();
+        let suspects: HashSet<_> = stale.iter().map(|&place| watches.at(place).name).collect();
         let mut seen = HashSet::default();
-        let is_last = watches[first..].iter().rev().map(|watch| {
-            !suspects.contains(&watch.key) || seen.insert((&watch.key, &watch.spelling))
-        });
-        let mut is_last: Vec<bool> = is_last.collect();
-        if !is_last.contains(&false) {
+        let is_repeated = |&place: &usize| {
+            let watch = watches.at(place);
+            suspects.contains(watch.name) && !seen.insert((watch.name, watch.spelling))
+        };
+        let repeated: HashSet<_> = (first..watches.len()).rev().filter(is_repeated).collect();
+        if repeated.is_empty() {
             return stale;
         }
-        is_last.resize(watches.len(), true);
-        watches.retain(|_| is_last.pop().unwrap_or(true));
+        *watches = watches.only((0..watches.len()).filter(|place| !repeated.contains(place)));
         self.stale(watches, audience, 0..watches.len())
+    }
+
+    /// [`require_no_doubt`](Self::require_no_doubt) for the keys of a poll.
+    pub fn require_no_doubt_in(&self, watches: &Watches) -> Result<()> {
+        if self.is_cut_off() { self.require_no_doubt(&watches.keys()) } else { Ok(()) }
     }
 }

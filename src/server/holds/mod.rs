@@ -17,7 +17,7 @@ use super::error::{Error, Result};
 use super::threads::{self, contained};
 use crate::locks::Unpoisoned;
 use crate::protocol::Key;
-use crate::protocol::listen::Watch;
+use crate::protocol::listen::Watches;
 
 const MAX_HOLDS: usize = 20_000;
 /// Keys in all held polls together.
@@ -26,7 +26,7 @@ const MAX_HELD_KEYS: usize = 2_000_000;
 const HOLDS_PER_THREAD: usize = 500;
 
 pub(crate) struct Poll {
-    pub watches: Vec<Watch>,
+    pub watches: Watches,
     pub audience: Audience,
 }
 
@@ -177,8 +177,7 @@ impl Holds {
                 }
                 Event::Recovered => self.end_where(|hold| {
                     // Its next poll is refused, which sends the client to another node.
-                    let keys = hold.poll.watches.iter().map(|watch| &watch.key);
-                    let must_move = self.catalog.require_no_doubt(keys).is_err();
+                    let must_move = self.catalog.require_no_doubt_in(&hold.poll.watches).is_err();
                     Some(self.all_stale(&hold.poll))
                         .filter(|changed| must_move || (hold.wakes && !changed.is_empty()))
                 }),

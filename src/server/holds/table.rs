@@ -42,7 +42,7 @@ impl Table {
     pub fn insert(&mut self, hold: Hold) -> u64 {
         self.next_id += 1;
         for (place, watch) in hold.poll.watches.iter().enumerate() {
-            self.by_key.insert((self.hasher.hash_one(&watch.key), self.next_id, place));
+            self.by_key.insert((self.hasher.hash_one(watch.name), self.next_id, place));
         }
         self.holds.insert(self.next_id, hold);
         self.next_id
@@ -56,14 +56,14 @@ impl Table {
     /// Unlists a taken hold. That costs time for each of its keys, so it comes after the answer.
     pub fn retire(&mut self, id: u64, poll: Arc<Poll>, now: Duration) {
         for (place, watch) in poll.watches.iter().enumerate() {
-            self.by_key.remove(&(self.hasher.hash_one(&watch.key), id, place));
+            self.by_key.remove(&(self.hasher.hash_one(watch.name), id, place));
         }
         self.remember(poll, now);
     }
 
     /// The holds that may watch `key`, each with the key's place in it.
     pub fn watching(&self, key: &Key) -> impl Iterator<Item = (u64, usize)> {
-        let hash = self.hasher.hash_one(key);
+        let hash = self.hasher.hash_one(key.joined());
         self.by_key.range((hash, 0, 0)..=(hash, u64::MAX, 0)).map(|&(_, id, place)| (id, place))
     }
 
