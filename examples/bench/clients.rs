@@ -1,23 +1,24 @@
 //! Our client beside others, each as a process of its own against a tinacos server.
 //!
 //! Each is given an address, a number of keys and a folder. It watches those keys, prints the
-//! milliseconds that it took to have them all, and then prints a line for each change.
+//! milliseconds that it took to have them all and their bytes, and then, from its callback, the first
+//! line of each new content.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use tinacos::client::Client;
 
-use crate::Result;
-use crate::load::{self, Connection, content, name, publish_request};
+use crate::load::{self, ACKNOWLEDGED, Connection, content, name, publish_request};
 use crate::process::{Kind, Process, Server};
 use crate::servers::filled;
 use crate::table::Better::Lower;
 use crate::table::{Measure, compare};
+use crate::{Result, require};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const ROUND_TRIP: Duration = Duration::from_millis(50);
@@ -61,34 +62,19 @@ pub fn run(only: &str) -> Result {
         ("nacos_rust_client", Library::Rust),
         ("Python SDK", Library::Python),
     ];
-    subjects.retain(|(_, library)| library.command().is_some());
+    subjects.retain(|&(_, library)| library == Library::Ours || library.command().is_some());
     compare(&subjects, &COMPARED, only)?;
     compare(&subjects[..1], &ALONE, only)
 }
 
-/// Our client's part, with its default settings.
-pub fn watch(address: &str, keys: usize, folder: &str) -> Result {
-    let started = Instant::now();
-    let client = Client::builder(address).group("G").cache_dir(folder).build()?;
-    let (sender, events) = crossbeam_channel::unbounded();
-    let watch = |key| {
-        let sender = sender.clone();
-        client.watch(name(key), move |_| sender.send(()).unwrap_or_default())
-    };
-    let _subscriptions = (0..keys).map(watch).collect::<std::result::Result<Vec<_>, _>>()?;
-    events.iter().take(keys).for_each(drop);
-    println!("{}", started.elapsed().as_secs_f64() * 1e3);
-    thread::spawn(move || events.iter().for_each(|()| println!("changed")));
-    Ok(std::io::stdin().read_to_end(&mut Vec::new()).map(drop)?)
-}
-
 impl Library {
     fn command(self) -> Option<Command> {
+        let built = |name| Some(Path::new(&std::env::var_os("BENCH_WATCHERS")?).join(name));
         let (program, argument) = match self {
-            Self::Ours => (std::env::current_exe().ok()?.into(), Some("watch")),
-            Self::Rust => (std::env::var_os("BENCH_RUST_CLIENT")?, None),
+            Self::Ours => (built("watch-tinacos")?, None),
+            Self::Rust => (built("watch-nacos-rust-client")?, None),
             Self::Python => {
-                (std::env::var_os("BENCH_PYTHON")?, Some("examples/bench/peers/watch.py"))
+                (std::env::var_os("BENCH_PYTHON")?.into(), Some("examples/bench/peers/watch.py"))
             }
         };
         let mut command = Command::new(program);
@@ -102,16 +88,20 @@ struct Watcher {
     /// Each with the time at which it came.
     lines: Receiver<(Instant, String)>,
     start_millis: f64,
+    /// Dropped after the process, which writes in its folder.
+    server: Server,
 }
 
 impl Watcher {
-    fn start(library: Library, server: &Server, keys: usize, round_trip: Duration) -> Result<Self> {
+    /// On a new server that has `keys` configs of `bytes` each.
+    fn start(library: Library, keys: usize, bytes: usize, round_trip: Duration) -> Result<Self> {
+        let server = filled(Kind::Tinacos, keys, bytes)?;
         let address = if round_trip.is_zero() {
             server.address
         } else {
             slow_link(server.address, round_trip / 2)?
         };
-        let mut command = library.command().ok_or("no such client")?;
+        let mut command = library.command().ok_or("BENCH_WATCHERS is not set")?;
         command
             .args([address.to_string(), keys.to_string()])
             .arg(server.folder.path().join("client"));
@@ -124,8 +114,11 @@ impl Watcher {
                 .map_while(|line| line.ok())
                 .try_for_each(|line| sender.send((Instant::now(), line)))
         });
-        let start_millis = lines.recv_timeout(PATIENCE)?.1.parse()?;
-        Ok(Self { process, lines, start_millis })
+        let report = lines.recv_timeout(PATIENCE)?.1;
+        let millis = report.strip_suffix(&format!(" {}", keys * bytes));
+        let start_millis =
+            millis.ok_or_else(|| format!("content is missing: {report}"))?.parse()?;
+        Ok(Self { process, lines, start_millis, server })
     }
 }
 
@@ -137,30 +130,32 @@ impl Drop for Watcher {
 }
 
 fn cold_start(library: Library, round_trip: Duration) -> Result<f64> {
-    Ok(Watcher::start(library, &filled(Kind::Tinacos, 3_000, 1_000)?, 3_000, round_trip)?
-        .start_millis)
+    Ok(Watcher::start(library, 3_000, 1_000, round_trip)?.start_millis)
 }
 
 fn resident(library: Library) -> Result<f64> {
-    let server = filled(Kind::Tinacos, 10_000, 100)?;
-    let watcher = Watcher::start(library, &server, 10_000, Duration::ZERO)?;
+    let watcher = Watcher::start(library, 10_000, 100, Duration::ZERO)?;
     sleep(Duration::from_secs(5));
     watcher.process.megabytes("VmRSS")
 }
 
 fn callback(library: Library, round_trip: Duration) -> Result<f64> {
-    let server = filled(Kind::Tinacos, 1, 1_000)?;
-    let watcher = Watcher::start(library, &server, 1, round_trip)?;
-    // Each is given time to have its next poll held; the Python SDK sleeps a second before each.
-    let (samples, pause) = if library == Library::Python { (9, 1_300) } else { (51, 50) };
+    let watcher = Watcher::start(library, 1, 1_000, round_trip)?;
+    // Changes are rare, so each finds the poll long held and the last snapshot written. The Python
+    // SDK sleeps a second before each poll.
+    let (samples, pause) = if library == Library::Python { (9, 1_300) } else { (21, 500) };
     load::median_of(samples, |version| {
         sleep(Duration::from_millis(pause) + 3 * round_trip);
-        let mut publisher = Connection::open(server.address)?;
-        let request = publish_request(&name(0), &content(1_000, version + 1));
+        let mut publisher = Connection::open(watcher.server.address)?;
+        let content = content(1_000, version + 1);
+        let request = publish_request(&name(0), &content);
         sleep(Duration::from_millis(5));
         let sent = Instant::now();
         publisher.send(&request)?;
-        Ok((watcher.lines.recv_timeout(PATIENCE)?.0 - sent).as_secs_f64() * 1e3)
+        let (called, line) = watcher.lines.recv_timeout(PATIENCE)?;
+        require(content.lines().next() == Some(&line), format!("the callback had {line}"))?;
+        publisher.expect(ACKNOWLEDGED)?;
+        Ok((called - sent).as_secs_f64() * 1e3)
     })
 }
 

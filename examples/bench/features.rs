@@ -128,12 +128,12 @@ fn operator() -> Result {
         let done = AtomicBool::new(false);
         let search = || http(server, 1, |_| get_request(&format!("/nacos{content_search}")));
         std::thread::scope(|scope| {
-            scope.spawn(|| {
+            let searches = scope.spawn(|| {
                 (0..).take_while(|_| !done.load(Relaxed)).try_for_each(|_| search().map(drop))
             });
             let time = http(server, 20_001, |_| get.clone());
             done.store(true, Relaxed);
-            time
+            searches.join().map_err(|_| "a search panicked")?.and(time)
         })
     };
     row("A get beside content searches", servers.iter().map(beside_searches))?;
@@ -158,6 +158,7 @@ fn transfer() -> Result {
                 target.process.megabytes("VmHWM"),
             ],
         )?;
+        load::require_stored(target.address, 10_000, 1_000)?;
     }
     Ok(())
 }
@@ -175,16 +176,16 @@ fn secure() -> Result {
 
     let open = Server::start(Kind::Tinacos)?;
     let closed = Server::spawn(Kind::Tinacos, Kind::Tinacos.command()?, &["--auth", "on"])?;
-    let credentials = format!("username=admin&password={}", urlencoding::encode(PASSWORD));
+    let credentials = format!("&username=admin&password={}", urlencoding::encode(PASSWORD));
     let login = load::post_request("/v1/auth/login", "", &credentials);
     closed.wait_for(&login)?;
     let login: serde_json::Value =
         serde_json::from_slice(&Connection::open(closed.address)?.call(&login)?)?;
-    let token = format!("accessToken={}", login["accessToken"].as_str().unwrap_or_default());
+    let token = format!("&accessToken={}", login["accessToken"].as_str().unwrap_or_default());
     let mut ways = vec![
-        ("Open", format!("http://{}", open.address), ""),
-        ("With a token", format!("http://{}", closed.address), &token),
-        ("With a password on each request", format!("http://{}", closed.address), &credentials),
+        ("Open", open.url(), ""),
+        ("With a token", closed.url(), &token),
+        ("With a password on each request", closed.url(), &credentials),
     ];
     let flags = ["--tls-cert", &certificate, "--tls-key", &key];
     let tls = std::env::var_os("BENCH_TINACOS_TLS")
@@ -196,21 +197,10 @@ fn secure() -> Result {
     let mut rates = vec![(Vec::new(), Vec::new()); ways.len()];
     for _ in 0..3 {
         for ((_, url, proof), (publishes, gets)) in ways.iter().zip(&mut rates) {
-            let form = |turn| {
-                format!(
-                    "{proof}&dataId={}&group=G&content={}",
-                    name(turn),
-                    urlencoding::encode(&content(1_000, turn))
-                )
-            };
-            let writes: Vec<_> = (0..5_000)
-                .map(|turn| load::post_request("/v1/cs/configs", "", &form(turn)))
-                .collect();
-            publishes.push(load::wrk(url, 64, &writes)?.per_second);
-            gets.push(
-                load::wrk(url, 64, &[get_request(&format!("{}&{proof}", config_path(&name(7))))])?
-                    .per_second,
-            );
+            publishes
+                .push(load::wrk(url, 64, &load::publishes(5_000, 1_000, proof), 0)?.per_second);
+            let get = get_request(&format!("{}{proof}", config_path(&name(7))));
+            gets.push(load::wrk(url, 64, &[get], 1_000)?.per_second);
         }
     }
     header(&["1 KB", "Publishes/s", "Gets/s"]);

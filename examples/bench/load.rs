@@ -1,17 +1,19 @@
 //! Requests, by a bare socket and by wrk, so that no client's cost hides a server's.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tinacos::Md5;
+use tinacos::protocol::listen::decode_changed;
 
-use crate::Result;
 use crate::table::median;
+use crate::{Result, require};
 
-const WRK_SECONDS: f64 = 4.0;
+const WRK_SECONDS: u32 = 4;
+pub const ACKNOWLEDGED: &str = "true";
 
 pub fn millis<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
     let started = Instant::now();
@@ -53,7 +55,11 @@ pub fn post_request(path: &str, headers: &str, body: &str) -> Vec<u8> {
 }
 
 pub fn publish_request(data_id: &str, content: &str) -> Vec<u8> {
-    let body = format!("dataId={data_id}&group=G&content={}", urlencoding::encode(content));
+    publish_with("", data_id, content)
+}
+
+fn publish_with(proof: &str, data_id: &str, content: &str) -> Vec<u8> {
+    let body = format!("dataId={data_id}&group=G{proof}&content={}", urlencoding::encode(content));
     post_request("/v1/cs/configs", "", &body)
 }
 
@@ -99,6 +105,18 @@ impl Connection {
         self.send(request)?;
         self.receive()
     }
+
+    pub fn expect(&mut self, body: &str) -> Result {
+        require(self.receive()? == body.as_bytes(), format!("the answer is not {body:.20}"))
+    }
+
+    /// Whether the server has neither answered nor hung up.
+    pub fn is_waiting(&mut self) -> Result<bool> {
+        self.0.get_ref().set_nonblocking(true)?;
+        let is_silent = self.0.fill_buf().is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        self.0.get_ref().set_nonblocking(false)?;
+        Ok(is_silent)
+    }
 }
 
 /// Publishes the configs numbered below `count`.
@@ -108,12 +126,32 @@ pub fn fill(address: SocketAddr, count: usize, bytes: usize) -> Result {
         let mut connection = Connection::open(address)?;
         let mut requests =
             (first..count).step_by(WRITERS).map(|n| publish_request(&name(n), &content(bytes, n)));
-        requests.try_for_each(|request| connection.call(&request).map(drop))
+        requests.try_for_each(|request| {
+            connection.send(&request)?;
+            connection.expect(ACKNOWLEDGED)
+        })
     };
     thread::scope(|scope| {
         let writers: Vec<_> = (0..WRITERS).map(|first| scope.spawn(move || write(first))).collect();
         writers.into_iter().try_for_each(|writer| writer.join().map_err(|_| "a writer panicked")?)
     })
+}
+
+/// Gets the configs numbered below `count`. Each must be a version that was published to it.
+pub fn require_stored(address: SocketAddr, count: usize, bytes: usize) -> Result {
+    let mut connection = Connection::open(address)?;
+    (0..count).try_for_each(|key| {
+        let stored = connection.call(&get_request(&config_path(&name(key))))?;
+        let is_known =
+            [key, key + count].iter().any(|&seed| stored == content(bytes, seed).as_bytes());
+        require(is_known, format!("{} has other content", name(key)))
+    })
+}
+
+/// The answer to a poll must name this key and no other.
+pub fn require_changed(answer: &[u8], key: usize) -> Result {
+    let is_named = matches!(&*decode_changed(answer)?, [only] if only.data_id() == name(key));
+    require(is_named, format!("a poll was answered with {}", String::from_utf8_lossy(answer)))
 }
 
 pub struct Rate {
@@ -122,13 +160,28 @@ pub struct Rate {
 }
 
 /// Sends `requests` in turn for a few seconds. Any failure spoils the measure.
-pub fn wrk(url: &str, connections: usize, requests: &[Vec<u8>]) -> Result<Rate> {
+///
+/// Looking into each answer would slow wrk down, so it only counts their bytes, of which each must
+/// have `answer_bytes` or more. Callers check the content afterwards.
+pub fn wrk(
+    url: &str,
+    connections: usize,
+    requests: &[Vec<u8>],
+    answer_bytes: usize,
+) -> Result<Rate> {
     let folder = tempfile::tempdir()?;
     let (list, script) = (folder.path().join("requests"), folder.path().join("script.lua"));
     std::fs::write(&list, requests.join(&0))?;
     let mut lua = format!(
         "local all, turn = {{}}, 0
-         for one in io.open({list:?}):read('*a'):gmatch('%Z+') do all[#all + 1] = one end\n"
+         for one in io.open({list:?}):read('*a'):gmatch('%Z+') do all[#all + 1] = one end
+         done = function(run)
+           local failed = 0
+           for _, count in pairs(run.errors) do failed = failed + count end
+           if failed == 0 and run.requests > 0 and run.bytes >= run.requests * {answer_bytes} then
+             print('Passed: ' .. run.requests .. ' ' .. run.duration)
+           end
+         end\n"
     );
     // wrk is quicker with a request that never changes.
     lua += match requests.len() {
@@ -145,20 +198,14 @@ pub fn wrk(url: &str, connections: usize, requests: &[Vec<u8>]) -> Result<Rate> 
         .output();
     let report =
         String::from_utf8(output.map_err(|error| format!("cannot run wrk: {error}"))?.stdout)?;
-    let rate = report.split("Requests/sec:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    let total =
-        report.split(" requests in").next().and_then(|start| start.split_whitespace().last());
-    match (rate, total) {
-        (Some(rate), Some(total))
-            if !report.contains("Non-2xx") && !report.contains("Socket errors") =>
-        {
-            Ok(Rate { requests: total.parse()?, per_second: rate.parse()? })
-        }
-        _ => Err(format!("wrk saw failures:\n{report}").into()),
-    }
+    let totals = report.split_once("Passed: ").and_then(|(_, rest)| rest.trim().split_once(' '));
+    let (requests, micros) = totals.ok_or_else(|| format!("wrk saw failures:\n{report}"))?;
+    let requests = requests.parse()?;
+    Ok(Rate { requests, per_second: requests * 1e6 / micros.parse::<f64>()? })
 }
 
-/// Two versions for each key, so that every publish is a change.
-pub fn publishes(keys: usize, bytes: usize) -> Vec<Vec<u8>> {
-    (0..2 * keys).map(|turn| publish_request(&name(turn % keys), &content(bytes, turn))).collect()
+/// Two versions for each key, so that every publish is a change. `proof` is further parameters.
+pub fn publishes(keys: usize, bytes: usize, proof: &str) -> Vec<Vec<u8>> {
+    let publish = |turn| publish_with(proof, &name(turn % keys), &content(bytes, turn));
+    (0..2 * keys).map(publish).collect()
 }

@@ -12,12 +12,14 @@ mod table;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+/// A figure counts only if the work behind it was done.
+fn require(is_so: bool, otherwise: impl Into<String>) -> Result {
+    if is_so { Ok(()) } else { Err(otherwise.into().into()) }
+}
+
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
-    if let ["watch", address, keys, folder] = args[..] {
-        return clients::watch(address, keys.parse()?, folder);
-    }
     // Thousands of sockets need more descriptors than a shell has. The servers inherit the limit.
     tinacos::server::tune_process();
     let only = args.get(1).copied().unwrap_or_default();

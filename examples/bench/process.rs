@@ -17,12 +17,12 @@ pub const PASSWORD: &str = "only for the benchmark";
 pub struct Process(pub Child);
 
 impl Process {
-    /// A line of `/proc/<pid>/status`, such as `VmRSS`, in MB.
+    /// A line of `/proc/<pid>/status`, such as `VmRSS`, in millions of bytes.
     pub fn megabytes(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
         let line =
             status.lines().find(|line| line.starts_with(field)).ok_or("the process has ended")?;
-        Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
+        Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? * 1024.0 / 1e6)
     }
 
     /// User and system time together. Linux counts them in hundredths of a second.
@@ -80,7 +80,10 @@ impl Server {
             server.wait_for(&publish_request("ready", "yes"))?;
             Ok(server)
         };
-        attempt().or_else(|_: Box<_>| attempt()).or_else(|_| attempt())
+        match kind {
+            Kind::Tinacos => attempt(),
+            Kind::RNacos => attempt().or_else(|_| attempt()).or_else(|_| attempt()),
+        }
     }
 
     /// Does not wait for it.
@@ -101,6 +104,10 @@ impl Server {
         };
         command.env("RUST_LOG", "error").stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { process: Process(command.spawn()?), address, command, folder })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
     }
 
     /// Repeats `request` until it is answered with 200.

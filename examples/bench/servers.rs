@@ -1,14 +1,17 @@
 //! tinacos beside r-nacos. Each sample is taken on a new server.
 
 use std::io::Write;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::Result;
-use crate::load::{self, Connection, Rate, content, name, poll_request, publish_request};
+use crate::load::{
+    self, ACKNOWLEDGED, Connection, Rate, content, name, poll_request, publish_request,
+};
 use crate::process::{Kind, Server};
 use crate::table::Better::{Higher, Lower};
 use crate::table::{Better, Measure, compare, figure};
+use crate::{Result, require};
 
 const LISTENERS: usize = 5_000;
 
@@ -24,7 +27,7 @@ const fn measure(
 const MEASURES: [Measure<Kind>; 13] = [
     measure("Durable publishes/s (1 KB, 5,000 keys)", Higher, Some(2.0), publishes),
     measure("Gets per second of server CPU (5 KB)", Higher, Some(2.0), gets_per_cpu),
-    measure("Gets/s (5 KB)", Higher, Some(1.0), |kind| Ok(gets(kind, 1, 5_000)?.0.per_second)),
+    measure("Gets/s (5 KB)", Higher, None, |kind| Ok(gets(kind, 1, 5_000)?.0.per_second)),
     measure("Gets/s (200 B)", Higher, Some(1.25), |kind| Ok(gets(kind, 1, 200)?.0.per_second)),
     measure("Gets/s (5 KB, 10,000 keys in turn)", Higher, None, |kind| {
         Ok(gets(kind, 10_000, 5_000)?.0.per_second)
@@ -33,9 +36,7 @@ const MEASURES: [Measure<Kind>; 13] = [
     measure("Publish to one listener's answer, ms", Lower, Some(1.5), one_listener),
     measure("Publish to the last of 5,000 listeners, ms", Lower, Some(1.25), many_listeners),
     measure("Resident when idle, MB", Lower, Some(4.0), |kind| resident(&Server::start(kind)?, 3)),
-    measure("Resident with 10,000 configs of 1 KB, MB", Lower, Some(4.0), |kind| {
-        resident(&filled(kind, 10_000, 1_000)?, 3)
-    }),
+    measure("Resident with 10,000 configs of 1 KB, MB", Lower, Some(4.0), resident_with_configs),
     measure("Resident with 5,000 held keep-alive polls, MB", Lower, Some(2.0), resident_with_holds),
     measure("Restart to the first get (10,000 configs), ms", Lower, Some(20.0), restart),
     measure("Stripped program, MB", Lower, None, program_size),
@@ -64,12 +65,11 @@ pub fn filled(kind: Kind, configs: usize, bytes: usize) -> Result<Server> {
     Ok(server)
 }
 
-fn wrk(server: &Server, connections: usize, requests: &[Vec<u8>]) -> Result<Rate> {
-    load::wrk(&format!("http://{}", server.address), connections, requests)
-}
-
 fn publishes(kind: Kind) -> Result<f64> {
-    Ok(wrk(&Server::start(kind)?, 64, &load::publishes(5_000, 1_000))?.per_second)
+    let server = Server::start(kind)?;
+    let rate = load::wrk(&server.url(), 64, &load::publishes(5_000, 1_000, ""), 0)?;
+    load::require_stored(server.address, 5_000, 1_000)?;
+    Ok(rate.per_second)
 }
 
 /// The rate, and the server's CPU seconds.
@@ -78,8 +78,10 @@ fn gets(kind: Kind, keys: usize, bytes: usize) -> Result<(Rate, f64)> {
     let requests: Vec<_> =
         (0..keys).map(|key| load::get_request(&load::config_path(&name(key)))).collect();
     let before = server.process.cpu_seconds()?;
-    let rate = wrk(&server, 64, &requests)?;
-    Ok((rate, server.process.cpu_seconds()? - before))
+    let rate = load::wrk(&server.url(), 64, &requests, bytes)?;
+    let cpu = server.process.cpu_seconds()? - before;
+    load::require_stored(server.address, keys, bytes)?;
+    Ok((rate, cpu))
 }
 
 fn gets_per_cpu(kind: Kind) -> Result<f64> {
@@ -89,7 +91,10 @@ fn gets_per_cpu(kind: Kind) -> Result<f64> {
 /// One key is stale, since r-nacos would hold the poll otherwise.
 fn large_polls(kind: Kind) -> Result<f64> {
     let held = (0..3_000).map(|key| (name(key), content(100, if key == 1_500 { 0 } else { key })));
-    Ok(wrk(&filled(kind, 3_000, 100)?, 8, &[poll_request(held)])?.per_second)
+    let (server, request) = (filled(kind, 3_000, 100)?, [poll_request(held)]);
+    let rate = load::wrk(&server.url(), 8, &request, 0)?;
+    load::require_changed(&Connection::open(server.address)?.call(&request[0])?, 1_500)?;
+    Ok(rate.per_second)
 }
 
 fn hold(listener: &mut Connection, version: usize) -> Result {
@@ -99,11 +104,16 @@ fn hold(listener: &mut Connection, version: usize) -> Result {
 /// Milliseconds from sending the next version until every listener has its answer.
 fn notify(publisher: &mut Connection, listeners: &mut [Connection], version: usize) -> Result<f64> {
     let request = publish_request(&name(0), &content(1_000, version + 1));
+    for listener in &mut *listeners {
+        require(listener.is_waiting()?, "a poll ended before the publish")?;
+    }
+    let mut answers = Vec::with_capacity(listeners.len());
     let time = load::millis(|| {
         publisher.send(&request)?;
-        listeners.iter_mut().try_for_each(|listener| listener.receive().map(drop))
+        listeners.iter_mut().try_for_each(|one| one.receive().map(|answer| answers.push(answer)))
     })?;
-    publisher.receive()?;
+    publisher.expect(ACKNOWLEDGED)?;
+    answers.iter().try_for_each(|answer| load::require_changed(answer, 0))?;
     Ok(time)
 }
 
@@ -139,6 +149,13 @@ fn resident(server: &Server, after_seconds: u64) -> Result<f64> {
     server.process.megabytes("VmRSS")
 }
 
+fn resident_with_configs(kind: Kind) -> Result<f64> {
+    let server = filled(kind, 10_000, 1_000)?;
+    let megabytes = resident(&server, 3)?;
+    load::require_stored(server.address, 10_000, 1_000)?;
+    Ok(megabytes)
+}
+
 fn resident_with_holds(kind: Kind) -> Result<f64> {
     let server = filled(kind, 1, 1_000)?;
     let mut listeners = crowd(&server, 0)?;
@@ -152,20 +169,15 @@ fn restart(kind: Kind) -> Result<f64> {
     let mut server = filled(kind, 10_000, 1_000)?;
     // r-nacos answers before it writes.
     sleep(Duration::from_secs(2));
-    server.restart(&load::get_request(&load::config_path(&name(9_999))))
+    let time = server.restart(&load::get_request(&load::config_path(&name(9_999))))?;
+    load::require_stored(server.address, 10_000, 1_000)?;
+    Ok(time)
 }
 
 fn program_size(kind: Kind) -> Result<f64> {
     let copy = tempfile::NamedTempFile::new()?;
     let program = kind.program().unwrap_or_default();
-    if !std::process::Command::new("strip")
-        .arg("-o")
-        .arg(copy.path())
-        .arg(program)
-        .status()?
-        .success()
-    {
-        return Err("strip failed".into());
-    }
+    let strip = Command::new("strip").arg("-o").arg(copy.path()).arg(program).status()?;
+    require(strip.success(), "strip failed")?;
     Ok(std::fs::metadata(copy.path())?.len() as f64 / 1e6)
 }

@@ -11,13 +11,16 @@ def main(address: str, keys: int, folder: str) -> None:
     client = nacos.NacosClient(address, logDir=folder)
     client.set_options(snapshot_base=folder, failover_base=f"{folder}/failover")
 
-    def changed(_event: dict[str, str]) -> None:
-        print("changed", flush=True)
+    def changed(event: dict[str, str]) -> None:
+        print(event["content"].partition("\n")[0], flush=True)
 
+    received = 0
     for key in range(keys):
-        # This gets the config before it watches.
-        client.add_config_watcher(f"app-{key}.properties", "G", changed)
-    print((time.perf_counter() - started) * 1000, flush=True)
+        name = f"app-{key}.properties"
+        content = client.get_config(name, "G")
+        received += len(content)
+        client.add_config_watcher(name, "G", changed, content)
+    print((time.perf_counter() - started) * 1000, received, flush=True)
     sys.stdin.read()
 
 
