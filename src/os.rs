@@ -109,6 +109,24 @@ mod process {
         unsafe { libc::recv(socket.as_raw_fd(), std::ptr::null_mut(), 1 << 30, flags) };
     }
 
+    /// Has the kernel drop a socket's incoming packets without a word, or stop doing so. Only those
+    /// that arrive with the highest hop limit pass. A packet filter would need privileges.
+    pub(crate) fn set_deaf(socket: &impl AsRawFd, deaf: bool) -> bool {
+        #[cfg(target_os = "linux")]
+        {
+            let least: libc::c_int = if deaf { 255 } else { 0 };
+            let (value, length) =
+                ((&raw const least).cast(), size_of_val(&least) as libc::socklen_t);
+            // SAFETY: the pointer is to a live integer of that length.
+            let set = |level, name| unsafe {
+                libc::setsockopt(socket.as_raw_fd(), level, name, value, length) == 0
+            };
+            set(libc::SOL_IP, libc::IP_MINTTL) | set(libc::SOL_IPV6, libc::IPV6_MINHOPCOUNT)
+        }
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
     /// Waits until one of `sources` has input, or `timeout` is over.
     pub(crate) fn await_input(sources: [BorrowedFd; 2], timeout: Duration) {
         let mut sources =

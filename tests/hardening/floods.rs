@@ -1,12 +1,15 @@
 //! Requests that never end, or are too large.
 
-use std::io::ErrorKind;
-use std::sync::Arc;
+use std::io::{self, ErrorKind};
+use std::net::{Shutdown, SocketAddr};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
-use crate::support::PATIENCE;
-use crate::target::{CONFIGS, MIB, Target, Transport, get, head, key, post};
+use socket2::{Domain, Socket, Type};
+
+use crate::support::{PATIENCE, wait_until};
+use crate::target::{CONFIGS, MIB, Target, Transport, Wire, get, head, key, post};
 
 on_both_transports!(
     endless_heads_are_cut_off,
@@ -18,17 +21,18 @@ on_both_transports!(
 
 const BODY_BYTES: usize = tinacos::protocol::limits::BODY_BYTES;
 
+fn send_until_cut(wire: &mut Wire, block: &str) {
+    let end = (0..4_000).find_map(|_| wire.try_send(block).err());
+    assert_ne!(end.expect("the flood is cut off").kind(), ErrorKind::WouldBlock);
+}
+
 /// Sends `start`, and then `piece` until the server ends each connection.
 fn flood(target: &Target, connections: usize, start: &str, piece: &str) {
     let block = piece.repeat((64 << 10) / piece.len());
     target.survives(64 * MIB, || {
         thread::scope(|scope| {
             for _ in 0..connections {
-                scope.spawn(|| {
-                    let mut wire = target.send(start);
-                    let end = (0..4_000).find_map(|_| wire.try_send(&block).err());
-                    assert_ne!(end.expect("the flood is cut off").kind(), ErrorKind::WouldBlock);
-                });
+                scope.spawn(|| send_until_cut(&mut target.send(start), &block));
             }
             target.serves_others();
         });
@@ -73,22 +77,66 @@ fn endless_pipelining_is_cut_off(transport: Transport) {
 
 #[test]
 fn endless_pipelining_that_reconnects_starves_nobody() {
-    let target = Target::start(Transport::Plain);
-    let (block, end) = (get("absent").repeat(800), Instant::now() + PATIENCE);
-    thread::scope(|scope| {
-        let others = Arc::new(scope.spawn(|| (0..5).for_each(|_| target.serves_others())));
-        for others in vec![others; 20] {
-            let (target, block) = (&target, &block);
-            scope.spawn(move || {
-                while !others.is_finished() {
-                    assert!(Instant::now() < end, "others are not served while the flood lasts");
-                    let mut wire = target.try_connect().unwrap();
-                    (0..4_000).find_map(|_| wire.try_send(block).err());
+    let held = crate::target::poll(["never"]);
+    for (piece, reads) in [(get("absent"), false), (get("absent"), true), (held, true)] {
+        let (target, block) = (Target::start(Transport::Plain), piece.repeat(800));
+        let (floods, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let end = Instant::now() + PATIENCE;
+        let flood_again_and_again = || {
+            while !is_over.load(Relaxed) && Instant::now() < end {
+                let mut wire = target.try_connect().unwrap();
+                let mut answers = wire.socket.try_clone().unwrap();
+                if reads {
+                    // It comes back at the first sign of an end.
+                    thread::spawn(move || {
+                        let _ = io::copy(&mut answers, &mut io::sink());
+                        answers.shutdown(Shutdown::Both)
+                    });
                 }
+                send_until_cut(&mut wire, &block);
+                floods.fetch_add(1, Relaxed);
+            }
+        };
+        target.survives(64 * MIB, || {
+            thread::scope(|scope| {
+                (0..20).for_each(|_| drop(scope.spawn(flood_again_and_again)));
+                wait_until("each has come back", || {
+                    target.serves_others();
+                    floods.load(Relaxed) >= 40
+                });
+                is_over.store(true, Relaxed);
             });
-        }
-    });
-    assert_eq!(target.send(get("ordinary-5")).answer().status, 200);
+        });
+    }
+}
+
+#[test]
+fn a_new_connection_from_a_floods_port_is_served() {
+    let target = Target::start(Transport::Plain);
+    let connect_from = |address: SocketAddr| {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        socket.bind(&address.into()).unwrap();
+        socket.connect(&target.process.address.into()).unwrap();
+        target.wire(socket.into()).unwrap()
+    };
+    // No other test has this address, so none can take the port in between.
+    let mut flood = connect_from(([127, 0, 0, 77], 0).into());
+    let address = flood.socket.local_addr().unwrap();
+    send_until_cut(&mut flood, &get("absent").repeat(800));
+    drop(flood);
+    connect_from(address).call(get("absent")).with_status(404);
+}
+
+#[test]
+fn a_flood_that_cannot_be_muted_is_cut_off() {
+    let target = Target::start(Transport::Plain);
+    for (start, piece) in [("GET /", "a"), ("", &*get("absent"))] {
+        target.survives(64 * MIB, || {
+            let mut wire = target.send(start);
+            wire.socket.set_ttl(255).unwrap();
+            send_until_cut(&mut wire, &piece.repeat((64 << 10) / piece.len()));
+        });
+    }
 }
 
 fn a_whole_config_fits_in_the_url_and_larger_heads_name_the_limit(transport: Transport) {

@@ -55,7 +55,10 @@ impl Target {
     }
 
     pub fn try_connect(&self) -> io::Result<Wire> {
-        let socket = TcpStream::connect(self.process.address)?;
+        self.wire(TcpStream::connect(self.process.address)?)
+    }
+
+    pub fn wire(&self, socket: TcpStream) -> io::Result<Wire> {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;

@@ -2,14 +2,17 @@
 //!
 //! A connection's requests take turns: the next one starts when the last is answered or held.
 //! An entry can outlive its connection and pass to a new one from the same address and port,
-//! so nothing here may make a new request wait for a hold.
+//! so nothing here may make a new request wait for a hold. A condemned one must never pass on:
+//! it keeps its socket, and with it the address, until it is forgotten.
 
 use std::collections::{HashMap, VecDeque};
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use super::sockets::Cut;
 use super::sweep::Observed;
 use super::{Shared, limits, request};
 use crate::locks::Unpoisoned;
@@ -24,6 +27,8 @@ const WRITE_OVERHEAD: usize = 1 << 10;
 
 pub struct Connections {
     by_peer: Mutex<HashMap<SocketAddr, Arc<Connection>>>,
+    /// Requests that have started and are not fully answered, those of forgotten connections too.
+    pub open_requests: AtomicUsize,
     pub holds: AtomicUsize,
     /// Holds whose connection still has its thread.
     threaded_holds: AtomicUsize,
@@ -35,6 +40,7 @@ impl Connections {
     pub fn new() -> Self {
         Self {
             by_peer: Mutex::default(),
+            open_requests: AtomicUsize::new(0),
             holds: AtomicUsize::new(0),
             threaded_holds: AtomicUsize::new(0),
             // A thread also takes a descriptor.
@@ -59,16 +65,21 @@ impl Connections {
         })
     }
 
-    pub fn condemn_if_known(&self, peer: SocketAddr) {
-        if let Some(connection) = self.by_peer.lock().unpoisoned().get(&peer) {
-            connection.state().condemned = Some(Instant::now());
+    /// The next request from `peer` will count as a new connection's.
+    pub fn forget(&self, peer: SocketAddr) {
+        let Some(connection) = self.by_peer.lock().unpoisoned().remove(&peer) else { return };
+        let mut state = connection.state();
+        state.last_writer = None;
+        if let Some(cut) = state.cut.take() {
+            cut.release();
         }
     }
 
     /// Forgets the connections that nothing refers to and that `keep` does not want.
-    pub fn retain(&self, mut keep: impl FnMut(&mut State) -> bool) {
+    pub fn retain(&self, mut keep: impl FnMut(SocketAddr, &mut State) -> bool) {
         let mut by_peer = self.by_peer.lock().unpoisoned();
-        by_peer.retain(|_, entry| keep(&mut entry.state()) || Arc::strong_count(entry) > 1);
+        by_peer
+            .retain(|&peer, entry| keep(peer, &mut entry.state()) || Arc::strong_count(entry) > 1);
         let room = by_peer.len() * 4;
         by_peer.shrink_to(room);
     }
@@ -115,13 +126,16 @@ pub struct State {
     send_room: usize,
     /// With the time at which it last moved.
     pub transfer: Option<(Transfer, Instant)>,
-    /// Goes up whenever a request starts, has its body, is held or ends.
+    /// Goes up whenever a request starts, has its body, is held or ends, and on a cut.
     pub steps: u64,
     pub threaded_hold: bool,
     /// No further request will be read, so the next answer must say so.
     pub ending: bool,
-    /// When it was last found unfit to go on. Its requests are dropped, and a sweep closes it.
+    /// When it was last found unfit to go on. Its requests are dropped, and a sweep cuts it.
     pub condemned: Option<Instant>,
+    pub cut: Option<Cut>,
+    /// Of the last request dropped. Without a writer tiny_http would hang up, and so tell the peer.
+    pub last_writer: Option<Box<dyn Write + Send>>,
     /// Where the last sweep found its socket.
     pub descriptor: Option<Descriptor>,
     pub observed: Observed,
@@ -134,6 +148,15 @@ impl State {
 
     pub fn is_only_held(&self) -> bool {
         !self.open.is_empty() && !self.turn_taken && self.answering == 0
+    }
+
+    /// A connection that has to be cut twice was not stopped by muting.
+    pub fn note_cut(&mut self, cut: Cut) {
+        self.condemned.get_or_insert_with(Instant::now);
+        self.steps += 1;
+        if let Some(earlier) = self.cut.replace(cut) {
+            earlier.abort();
+        }
     }
 
     fn start(&mut self) -> u64 {
@@ -158,7 +181,7 @@ impl Connection {
     }
 
     /// Must see a connection's requests in their order.
-    pub fn admit(self: Arc<Self>, request: tiny_http::Request, shared: &Arc<Shared>) -> Admission {
+    pub fn admit(self: &Arc<Self>, request: tiny_http::Request, shared: &Arc<Shared>) -> Admission {
         let mut state = self.state();
         let overflows = state.waiting_bytes > limits::PIPELINE_BYTES;
         if overflows || state.open.len() > limits::PIPELINE_HOLDS || state.condemned.is_some() {
@@ -171,7 +194,7 @@ impl Connection {
         }
         let number = state.start();
         drop(state);
-        Admission::Start(request, Ticket::new(shared.clone(), self, number))
+        Admission::Start(request, Ticket::new(shared.clone(), self.clone(), number))
     }
 }
 
@@ -197,6 +220,7 @@ pub enum Route {
 
 impl Ticket {
     fn new(shared: Arc<Shared>, connection: Arc<Connection>, number: u64) -> Self {
+        shared.connections.open_requests.fetch_add(1, Relaxed);
         Self { shared, connection, number, has_turn: true, was_held: false, is_answering: false }
     }
 
@@ -310,6 +334,7 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         let connection = self.connection.clone();
         let mut state = connection.state();
+        self.shared.connections.open_requests.fetch_sub(1, Relaxed);
         state.open.retain(|&number| number != self.number);
         state.answering -= usize::from(self.is_answering);
         state.steps += 1;

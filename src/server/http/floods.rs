@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::Shared;
 use super::limits::{HEAD_BYTES, UNFINISHED_HEADS_MEMORY};
-use super::sockets::End;
+use super::sockets::{Cut, End};
 use crate::os::{self, Descriptor};
 
 /// Processor time between looks at memory, and the growth that calls for a look at the sockets.
@@ -40,12 +40,14 @@ struct Meter {
 
 pub struct FloodWatch {
     meters: Vec<Meter>,
+    /// Between cutting and noting it, which may allocate. `None` if no descriptor was left.
+    cuts: Vec<(SocketAddr, Option<Cut>)>,
 }
 
 impl FloodWatch {
     pub fn run(shared: &Weak<Shared>) {
         // Untouched, the room costs nothing.
-        let mut watch = Self { meters: Vec::with_capacity(2048) };
+        let mut watch = Self { meters: Vec::with_capacity(2048), cuts: Vec::with_capacity(256) };
         let mut lowest = u64::MAX;
         while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
             let memory = shared.sockets.process_memory();
@@ -113,21 +115,22 @@ impl FloodWatch {
         // Otherwise with a margin, in which a head that does end gets an answer that names the limit.
         let most = if shared.is_flooded() { 0 } else { HEAD_BYTES as u64 * 2 };
         for (descriptor, meter) in (0..).map(Descriptor).zip(&mut self.meters) {
-            if let Some(peer) = meter.peer.filter(|_| meter.head > most) {
-                shared.connections.condemn_if_known(peer);
-                if shared.sockets.end(descriptor, peer, End::Abort).is_err() {
-                    // No descriptor is left; a sweep has spares.
-                    shared.connections.of(peer).state().condemned = Some(Instant::now());
-                }
+            let Some(peer) = meter.peer.filter(|_| meter.head > most) else { continue };
+            *meter = Meter::default();
+            // A connection has several descriptors.
+            if self.cuts.iter().all(|(other, _)| *other != peer) {
+                let outcome = shared.sockets.end(descriptor, peer, End::Mute).transpose();
+                self.cuts.extend(outcome.map(|cut| (peer, cut.ok())));
             }
         }
-        let mut last = None;
-        for meter in self.meters.iter_mut().filter(|meter| meter.head > most) {
-            // A connection's two descriptors are mostly neighbours.
-            if std::mem::replace(&mut last, meter.peer) != meter.peer {
-                shared.refused("head");
+        for (peer, cut) in self.cuts.drain(..) {
+            let connection = shared.connections.of(peer);
+            match cut {
+                Some(cut) => connection.state().note_cut(cut),
+                // A sweep has spare descriptors.
+                None => connection.state().condemned = Some(Instant::now()),
             }
-            *meter = Meter::default();
+            shared.refused("head");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The workers: they empty tiny_http's queue, and serve what needs no waiting.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use crossbeam_channel::Receiver;
 use tiny_http::{Request, Server};
 
 use super::acceptor::Succession;
-use super::connection::{Admission, Ticket};
+use super::connection::{Admission, Connection, Ticket};
 use super::sockets::End;
 use super::{Shared, request};
 use crate::locks::Unpoisoned;
@@ -29,12 +30,14 @@ struct Queues {
     /// Servers that no longer accept, but whose connections may have a last request.
     retired: Vec<(Arc<Server>, Instant)>,
     ready: VecDeque<(Request, Ticket)>,
+    /// Condemned peers that had hung up already, so that their address may come back at any time.
+    gone: Vec<SocketAddr>,
 }
 
 impl Intake {
     pub fn new((current, successors): Succession) -> Self {
-        let (retired, ready) = Default::default();
-        Self(Mutex::new(Queues { current, successors, retired, ready }))
+        let (retired, ready, gone) = Default::default();
+        Self(Mutex::new(Queues { current, successors, retired, ready, gone }))
     }
 
     pub fn work(&self, shared: &Arc<Shared>) {
@@ -51,7 +54,10 @@ impl Queues {
             // tiny_http queues pipelined requests without limit. Only by taking them faster than
             // they are served do we see who sends too many.
             for _ in 0..ADMISSIONS_PER_TURN {
-                let Ok(Some(request)) = self.current.try_recv() else { break };
+                let Ok(Some(request)) = self.current.try_recv() else {
+                    self.gone.drain(..).for_each(|peer| shared.connections.forget(peer));
+                    break;
+                };
                 self.admit(request, shared);
             }
             self.follow_succession(shared);
@@ -77,23 +83,31 @@ impl Queues {
     fn admit(&mut self, request: Request, shared: &Arc<Shared>) {
         // Only Unix sockets have no address.
         let Some(&peer) = request.remote_addr() else { return };
-        match shared.connections.of(peer).admit(request, shared) {
+        let connection = shared.connections.of(peer);
+        match connection.admit(request, shared) {
             Admission::Start(request, ticket) => self.ready.push_back((request, ticket)),
             Admission::Waiting => {}
             Admission::Dropped(request, is_first) => {
                 if is_first {
-                    // At once: its thread makes requests faster than a sweep would come.
-                    if let Some((found, _)) =
-                        shared.sockets.all().find(|(d, _)| d.peer() == Some(peer))
-                    {
-                        let _ = shared.sockets.end(found, peer, End::Abort);
-                    }
-                    shared.refused("pipeline");
-                    shared.note_flood();
+                    self.cut_off(&connection, shared);
                 }
-                request::discard(request, shared);
+                request::discard(request, &connection, shared);
             }
         }
+    }
+
+    /// At once: its thread makes requests faster than a sweep would come.
+    fn cut_off(&mut self, connection: &Connection, shared: &Shared) {
+        let peer = connection.peer;
+        let found = shared.sockets.all().find(|(descriptor, _)| descriptor.peer() == Some(peer));
+        match found.map(|(descriptor, _)| shared.sockets.end(descriptor, peer, End::Mute)) {
+            Some(Ok(Some(cut))) => connection.state().note_cut(cut),
+            // No descriptor is left; a sweep has spares.
+            Some(Err(_)) => {}
+            _ => self.gone.push(peer),
+        }
+        shared.refused("pipeline");
+        shared.note_flood();
     }
 
     fn follow_succession(&mut self, shared: &Arc<Shared>) {

@@ -8,7 +8,7 @@
 //! - [`connection`] keeps each connection's requests in order, and notes what it is doing;
 //! - the [`closer`] keeps closing out of the way of a burst of answers;
 //! - [`sockets`] finds a connection among the process's descriptors, and ends it;
-//! - the [`warden`] runs a [`sweep`] for idle and stalled ones, and restarts a failed [`acceptor`];
+//! - the [`warden`] runs a [`sweep`] for idle, stalled and cut ones, and restarts a failed [`acceptor`];
 //! - [`floods`] cuts off request heads that never end.
 
 mod acceptor;

@@ -8,7 +8,7 @@ use tiny_http::{HTTPVersion, Method};
 
 use super::Shared;
 use super::budget::Lease;
-use super::connection::{Ticket, Transfer};
+use super::connection::{Connection, Ticket, Transfer};
 use super::limits::{HEAD_BYTES, HEADERS, SMALL_BODY};
 use super::reply::{self, Outlet, Persistence};
 use crate::protocol::limits::BODY_BYTES;
@@ -23,7 +23,7 @@ const DISCARD_TIME: Duration = Duration::from_secs(2);
 
 pub fn serve(request: tiny_http::Request, ticket: Ticket) {
     if ticket.is_condemned() {
-        return discard(request, &ticket.shared);
+        return discard(request, &ticket.connection, &ticket.shared);
     }
     let head = Head::of(&request);
     let mut incoming = Incoming { request, ticket, head, body: Vec::new(), leases: Vec::new() };
@@ -40,10 +40,10 @@ pub fn serve(request: tiny_http::Request, ticket: Ticket) {
 }
 
 /// Drops a request of a condemned connection. A plain drop would write a 500, and could block.
-pub fn discard(request: tiny_http::Request, shared: &Shared) {
+pub fn discard(request: tiny_http::Request, connection: &Connection, shared: &Shared) {
     shared.bell.ring();
     match Head::of(&request).framing {
-        Framing::Preread(_) => drop(request.into_writer()),
+        Framing::Preread(_) => connection.state().last_writer = Some(request.into_writer()),
         // This reads the rest of the body, until a sweep closes the connection.
         _ => shared.pool.run(|| drop(request.into_writer())),
     }

@@ -10,6 +10,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
+use socket2::Socket;
+
 use crate::os::{self, Descriptor};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +19,25 @@ pub enum End {
     /// The connection's thread ends, but a held poll can still be answered.
     Input,
     Close,
+    /// Nothing more is read, and the peer is not told: if it were, a flood would come straight back.
+    Mute,
+    /// The same, but a blocked write ends too, which the peer can notice.
     Abort,
+}
+
+/// A connection that was muted or aborted. While this lives, no new one can have its peer's address.
+pub struct Cut(Socket);
+
+impl Cut {
+    pub fn abort(&self) {
+        let _ = self.0.shutdown(Shutdown::Both);
+    }
+
+    /// Lets the peer have its reset, even if a held poll keeps the socket open.
+    pub fn release(self) {
+        self.abort();
+        os::set_deaf(&self.0, false);
+    }
 }
 
 pub struct Sockets {
@@ -54,20 +74,29 @@ impl Sockets {
     }
 
     /// The one way in which a connection is ended. It takes a descriptor for a moment.
-    pub fn end(&self, descriptor: Descriptor, peer: SocketAddr, how: End) -> io::Result<()> {
+    pub fn end(
+        &self,
+        descriptor: Descriptor,
+        peer: SocketAddr,
+        how: End,
+    ) -> io::Result<Option<Cut>> {
         let socket = descriptor.duplicate()?;
         // The number may have gone to another socket since it was looked at; ours cannot.
         if !self.leads_to(Descriptor(socket.as_raw_fd()), peer) {
-            return Ok(());
+            return Ok(None);
         }
-        socket.shutdown(if how == End::Input { Shutdown::Read } else { Shutdown::Both })?;
-        if how == End::Abort {
-            // tiny_http would go on to parse all that has arrived.
-            os::discard_input(&socket);
-            // A reset frees the kernel's buffers, and reaches a peer that is blocked in sending.
-            socket.set_linger(Some(Duration::ZERO))?;
+        let is_cut = matches!(how, End::Mute | End::Abort);
+        let is_deaf = is_cut && os::set_deaf(&socket, true);
+        let can_write = how == End::Input || how == End::Mute && is_deaf;
+        socket.shutdown(if can_write { Shutdown::Read } else { Shutdown::Both })?;
+        if !is_cut {
+            return Ok(None);
         }
-        Ok(())
+        // tiny_http would go on to parse all that has arrived.
+        os::discard_input(&socket);
+        // A reset frees the kernel's buffers, and reaches a peer that is blocked in sending.
+        socket.set_linger(Some(Duration::ZERO))?;
+        Ok(Some(Cut(socket)))
     }
 
     /// Bytes of the process's heaps and stacks, in memory or swapped out.

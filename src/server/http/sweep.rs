@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Socket, Type};
 
 use super::Shared;
 use super::connection::{State, Transfer};
-use super::sockets::End;
+use super::sockets::{Cut, End};
 use crate::os::Descriptor;
 
 /// After this silence, the sender of a refused body is taken to have seen the answer.
 const REFUSED_SILENCE: Duration = Duration::from_secs(1);
-/// For the last requests of a closed connection to come out of tiny_http.
-const CONDEMNED_MEMORY: Duration = Duration::from_secs(1);
+/// For the last requests of a condemned connection to come out of tiny_http.
+const QUARANTINE: Duration = Duration::from_secs(1);
 /// tiny_http closes a finished socket at once, unless its thread is stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 const SPARE_DESCRIPTORS: usize = 4;
@@ -61,18 +62,30 @@ impl Sweeper {
         }
     }
 
-    fn end(&mut self, shared: &Shared, descriptor: Descriptor, peer: SocketAddr, how: End) {
-        let is_full = |error: std::io::Error| error.raw_os_error() == Some(libc::EMFILE);
-        while shared.sockets.end(descriptor, peer, how).is_err_and(is_full)
-            && self.spares.pop().is_some()
-        {}
+    fn end(
+        &mut self,
+        shared: &Shared,
+        descriptor: Descriptor,
+        peer: SocketAddr,
+        how: End,
+    ) -> Option<Cut> {
+        loop {
+            match shared.sockets.end(descriptor, peer, how) {
+                Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+                    drop(self.spares.pop()?)
+                }
+                outcome => return outcome.ok()?,
+            }
+        }
     }
 
     /// `is_exhausted` says that descriptors or threads have run out.
     pub fn sweep(&mut self, shared: &Shared, is_exhausted: bool) -> Findings {
         self.count += 1;
         let mut judge = Judge::new(shared, is_exhausted);
-        let mut finished = Vec::new();
+        let (mut finished, mut served_their_time) = (Vec::new(), Vec::new());
+        let open_requests = || shared.connections.open_requests.load(Relaxed);
+        let (open_before, mut open_on_live_sockets) = (open_requests(), 0);
         for (descriptor, local) in shared.sockets.all() {
             let Some(peer) = descriptor.peer() else {
                 finished.push(descriptor);
@@ -85,30 +98,37 @@ impl Sweeper {
             let is_twin = state.observed.local.replace(local) != Some(local) && !is_first;
             if is_first {
                 state.descriptor = Some(descriptor);
+                open_on_live_sockets += state.open_requests();
                 state.observed.verdict = judge.verdict(&mut state, descriptor);
             } else if is_twin {
                 (state.descriptor, state.ending) = (None, true);
             }
-            if let Some(how) = state.observed.verdict.filter(|_| is_first || is_twin) {
-                self.end(shared, descriptor, peer, how);
+            if let Some(how) = state.observed.verdict.filter(|_| is_first || is_twin)
+                && let Some(cut) = self.end(shared, descriptor, peer, how)
+            {
+                if is_exhausted { cut.release() } else { state.note_cut(cut) }
             }
             if is_first && state.open_requests() == 0 && descriptor.is_hung_up() {
                 finished.push(descriptor);
             }
         }
 
-        let mut abandoned = 0;
-        shared.connections.retain(|state| {
-            if state.observed.sweep == self.count {
+        let abandoned = open_before.max(open_requests()).saturating_sub(open_on_live_sockets);
+
+        shared.connections.retain(|peer, state| {
+            if let Some(since) = state.condemned {
+                judge.unsettled = true;
+                let was_cut = state.cut.is_some() || state.observed.sweep != self.count;
+                if was_cut && judge.now.saturating_duration_since(since) > QUARANTINE {
+                    served_their_time.push(peer);
+                }
                 return true;
             }
-            abandoned += state.open_requests();
-            state.condemned.take_if(|at| at.elapsed() > CONDEMNED_MEMORY);
-            judge.unsettled |= state.condemned.is_some();
             // It may have connected after the pass over the descriptors.
-            let is_new = state.observed.steps.replace((state.steps, judge.now)).is_none();
-            state.condemned.is_some() || is_new
+            state.observed.sweep == self.count
+                || state.observed.steps.replace((state.steps, judge.now)).is_none()
         });
+        served_their_time.into_iter().for_each(|peer| shared.connections.forget(peer));
 
         let since = |socket| (socket, self.overdue.get(&socket).copied().unwrap_or(judge.now));
         self.overdue = finished.into_iter().filter_map(Descriptor::identity).map(since).collect();
@@ -156,10 +176,11 @@ impl<'a> Judge<'a> {
             state.condemned = Some(self.now);
             self.shared.refused("stalled");
         }
-        if let Some(since) = state.condemned {
-            // Once it is gone its entry must go too, or a new connection from its port would suffer.
-            self.unsettled |= since.elapsed() < STUCK_AFTER;
-            return Some(End::Abort);
+        if state.condemned.is_some() {
+            return match state.transfer.is_some() || self.is_exhausted {
+                true => Some(End::Abort),
+                false => state.cut.is_none().then_some(End::Mute),
+            };
         }
         state.observed.steps.take_if(|(steps, _)| *steps != state.steps);
         let (_, since) = *state.observed.steps.get_or_insert((state.steps, self.now));
