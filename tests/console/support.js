@@ -37,9 +37,9 @@ export async function startServer(flags = ["--auth", "off"]) {
   const exited = once(child, "exit");
   let log = "";
   child.stderr.on("data", (chunk) => (log += chunk));
-  const address = () => log.match(/127\.0\.0\.1:[1-9]\d*(?=\D)/)?.[0];
+  const address = () => log.match(/Listening on (\S+)\n/)?.[1];
   await Promise.race([until(address), exited.then(() => assert.ok(address(), log))]);
-  const url = `http://${address()}/nacos/`;
+  const url = address();
 
   /** Calls as the administrator. */
   function call(method, route, params = {}, headers = {}) {
@@ -87,28 +87,38 @@ export function startBrowser() {
   return chromium.launch({ executablePath, args: quiet.map((name) => `--disable-${name}`) });
 }
 
+/** Runs in the page, which by itself turns busy only a task after its URL has changed. */
+function markBusyAtOnce() {
+  window.navigation.addEventListener("navigate", ({ hashChange }) => {
+    if (hashChange) document.querySelector("main").ariaBusy = "true";
+  });
+}
+
+/** The page, unless it is about to be replaced. Its old controls would swallow a click. */
+const AT_REST = "body:has(> main:not([aria-busy]))";
+
 /**
  * Gives each test of a file a fresh server and page. A test fails if its page throws, breaks the
  * Content-Security-Policy or asks another host for anything.
  */
 export function useConsole(flags) {
   let browser, faults;
-  const shown = () => app.page.locator("main:not([aria-busy]) > *").first().waitFor();
+  const body = () => app.page.locator(AT_REST);
+  const shown = () => body().locator("main > *").first().waitFor();
   const app = {
     async open(view = "", params = {}) {
       await app.page.goto(`${app.server.url}#/${view}?${new URLSearchParams(params)}`);
-      await app.page.evaluate(() => new Promise((resolve) => setTimeout(resolve)));
       await shown();
     },
     openConfig: (dataId, view = "config", more = {}) =>
       app.open(view, { group: GROUP, dataId, ...more }),
     /** What is in front: the last dialog, or else the page. */
-    front: () => app.page.locator("body, dialog").last(),
+    front: () => app.page.locator(`${AT_REST}, dialog`).last(),
     button: (name) => app.front().getByRole("button", { name, exact: true }),
-    link: (name) => app.page.getByRole("link", { name, exact: true }),
+    link: (name) => body().getByRole("link", { name, exact: true }),
     field: (name) => app.front().getByLabel(name, { exact: true }),
     see: (text) => app.page.getByText(text).filter({ visible: true }).first().waitFor(),
-    editor: () => app.page.locator("textarea"),
+    editor: () => body().locator("textarea"),
     /** Presses a button that opens a dialog. */
     async ask(name) {
       await app.button(name).click();
@@ -140,6 +150,7 @@ export function useConsole(flags) {
     app.server = await startServer(flags);
     app.page = await browser.newPage({ locale: "en-US" });
     app.page.setDefaultTimeout(30_000);
+    await app.page.addInitScript(markBusyAtOnce);
     app.page.on("dialog", (dialog) => dialog.accept());
     app.page.on("pageerror", (error) => faults.push(error.stack));
     app.page.on(
