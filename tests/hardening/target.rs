@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -36,6 +37,7 @@ impl Target {
     /// `wrapper` is a command that runs its further arguments.
     #[cfg_attr(not(feature = "tls"), allow(unused_mut, unused_variables))]
     pub fn start_through(transport: Transport, wrapper: &[&str]) -> Self {
+        take_turn();
         // The tests need many descriptors too.
         tinacos::server::tune_process();
         let folder = tempfile::tempdir().unwrap();
@@ -133,6 +135,16 @@ impl Target {
         assert!(growth < most_growth, "memory grew by {} MiB", growth / MIB);
         wait_until("memory is back to normal", || self.memory() < before + 16 * MIB);
     }
+}
+
+/// Waits until no other test has a target. One test's flood would starve the other's server.
+fn take_turn() {
+    static TURN: Mutex<()> = Mutex::new(());
+    thread_local! {
+        // Held until the test's thread ends.
+        static HELD: MutexGuard<'static, ()> = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    }
+    HELD.with(|_| ());
 }
 
 /// `command` as the last arguments of `wrapper`.
