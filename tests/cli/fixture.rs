@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tinacos::server::Server;
+use tinacos::server::{Builder, Server};
 
 use crate::support::{self, Http};
 
@@ -21,17 +21,18 @@ pub struct Cli {
 
 impl Cli {
     pub fn new() -> Self {
-        Self::of(support::server())
+        Self::of(support::builder())
     }
 
     /// With access control, and logged in as the admin.
     pub fn guarded() -> Self {
-        let mut cli = Self::of(support::builder().auth(true).start().unwrap());
+        let mut cli = Self::of(support::builder().auth(true));
         cli.log_in("admin", support::ADMIN_PASSWORD);
         cli
     }
 
-    pub fn of(server: Server) -> Self {
+    fn of(builder: Builder) -> Self {
+        let server = builder.listen(support::own_address()).start().unwrap();
         let (http, folder) = (Http::new(server.address()), tempfile::tempdir().unwrap());
         Self { server: Some(server), http, env: Vec::new(), folder }
     }

@@ -133,7 +133,7 @@ fn a_start_at_once_does_not_wait_for_a_silent_server_and_catches_up() {
     assert_eq!([state(&known), state(&unknown)], [(1, Some(Source::Snapshot)), (0, None)]);
 
     let seen = known.get();
-    drop(silent);
+    support::release(silent);
     site.start_server();
     wait_for(&unknown, 3, Source::Server);
     wait_for(&known, 1, Source::Server);

@@ -20,13 +20,16 @@ pub struct Site {
 
 impl Site {
     pub fn new() -> Self {
-        // Other tests use 127.0.0.1 or an address of their own, so none can take this port while
-        // the server is stopped.
-        let ip = [127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255)];
         let mut site =
-            Self { server: None, address: (ip, 0).into(), folder: TempDir::new().unwrap() };
+            Self { server: None, address: support::own_address(), folder: TempDir::new().unwrap() };
         site.start_server();
         site
+    }
+
+    /// No publish waits for a busy disk.
+    pub fn in_memory() -> Self {
+        let server = support::server();
+        Self { address: server.address(), server: Some(server), folder: TempDir::new().unwrap() }
     }
 
     pub fn start_server(&mut self) {

@@ -189,7 +189,10 @@ fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
     args.push("--exec=true");
     let sync = site.sync(&args);
     ids.iter().for_each(|id| site.wait_for_file(&format!("etc/{id}"), &content));
-    wait_until("the last reload is over", || site.read("log").ends_with("reloaded\n"));
+    wait_until("the last reload is over", || {
+        let log = site.read("log");
+        log.matches(" wrote ").count() == ids.len() && log.ends_with("reloaded\n")
+    });
     wait_until("no reload is owed", || site.list("etc").len() == ids.len());
     let peak = sync.figure("status", "VmHWM:");
     assert!(peak < 32_000, "{peak} kB for 40 MB of configs");

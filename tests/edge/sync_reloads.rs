@@ -18,7 +18,7 @@ fn wait_until_killed(site: &Site) {
 
 #[test]
 fn a_burst_gives_one_reload_after_all_files_are_in_place() {
-    let site = Site::new();
+    let site = Site::in_memory();
     site.publish("a", "a0");
     site.publish("b", "b0");
     let mut sync = site.sync(&["a=a", "b=b", "--settle=2s", "--exec", "echo $(cat a b) >> seen"]);

@@ -123,7 +123,7 @@ fn our_client_starts_cold_with_thousands_of_keys() {
 }
 
 #[test]
-fn an_sdk_starts_cold_with_thousands_of_keys_and_listeners_add_no_upstream_polls() {
+fn an_sdk_starts_cold_with_thousands_of_keys() {
     let (server, central) = open();
     let (ids, (_mirror, site)) = (thousands(&server), start(mirror_of(central.address)));
     let mut missing: Vec<_> = ids.iter().map(|id| (&**id, "")).collect();
@@ -136,19 +136,24 @@ fn an_sdk_starts_cold_with_thousands_of_keys_and_listeners_add_no_upstream_polls
         missing.retain(|(id, _)| !changed.contains(*id));
         sdk = site.clone();
     }
-
-    let polls = || central.metric(r#"requests_total{kind="poll",status="2xx"}"#);
-    wait_until("the mirror is at rest", || {
-        let before = polls();
-        std::thread::sleep(Duration::from_millis(500));
-        polls() == before
-    });
-    let (answered, held) = (polls(), central.metric("held_polls"));
-    let listeners: Vec<_> = (0..200).map(|_| site.poll(30_000, &[("key-7", "key-7")])).collect();
-    site.wait_for_holds(200);
-    assert_eq!((polls(), central.metric("held_polls")), (answered, held));
     central.publish("key-7", "changed");
-    listeners.into_iter().for_each(|poll| assert_eq!(poll.answer().changed(), ["key-7"]));
+    assert_eq!(site.poll(30_000, &[("key-7", "key-7")]).answer().changed(), ["key-7"]);
+}
+
+#[test]
+fn listeners_add_no_upstream_polls() {
+    let (_central, central) = open();
+    let (_mirror, site) = start(mirror_of(central.address));
+    central.publish("a", "1");
+    site.wait_for("a", "1");
+    central.wait_for_holds(1);
+    let polls = || central.metric(r#"requests_total{kind="poll",status="2xx"}"#);
+    let answered = polls();
+    let listeners: Vec<_> = (0..200).map(|_| site.poll(30_000, &[("a", "1")])).collect();
+    site.wait_for_holds(200);
+    assert_eq!((polls(), central.metric("held_polls")), (answered, 1.0));
+    central.publish("a", "2");
+    listeners.into_iter().for_each(|poll| assert_eq!(poll.answer().changed(), ["a"]));
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn unused_keys_are_dropped_but_never_while_the_link_is_down() {
     link.set(State::Cut);
     std::thread::sleep(keep * 2 + keep / 4);
     assert_eq!(site.status()["configs"], 2);
+    assert_eq!(site.config("used").text(), "1");
     link.set(State::Up);
     wait_until("one is dropped", || {
         site.config("used").text() == "1" && site.status()["configs"] == 1
@@ -185,8 +186,7 @@ fn a_full_disk_keeps_the_old_copy_shows_and_heals() {
     limit_files("unlimited");
     site.wait_for("a", "2");
     site.wait_for("unseen", "1");
-    assert_eq!(
-        (&site.status()["problem"], &site.upstream()["ageSeconds"]),
-        (&json!(null), &json!(0))
-    );
+    wait_until("status has no problem and no age", || {
+        site.status()["problem"].is_null() && site.upstream()["ageSeconds"] == 0
+    });
 }

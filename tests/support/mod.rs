@@ -7,7 +7,7 @@ mod http;
 #[cfg(feature = "cli")]
 mod process;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
 pub use http::{Answer, Http, Pending, form};
@@ -29,9 +29,21 @@ pub fn server() -> Server {
     builder().start().unwrap()
 }
 
+/// Port 0 on a loopback address that no other test uses, so that a stopped server's port stays free.
+pub fn own_address() -> SocketAddr {
+    ([127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255)], 0).into()
+}
+
 /// For programs that cannot take port 0.
 pub fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    release(TcpListener::bind(own_address()).unwrap())
+}
+
+/// Closing alone frees no port while another test's fork still shares the descriptor.
+pub fn release(listener: TcpListener) -> SocketAddr {
+    let address = listener.local_addr().unwrap();
+    socket2::SockRef::from(&listener).shutdown(Shutdown::Both).unwrap();
+    address
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 //! The real program.
 
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::Path;
@@ -81,6 +82,20 @@ impl Process {
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// Sends SIGSTOP and waits until it has reached every thread.
+    pub fn freeze(&self) {
+        self.signal("STOP");
+        wait_until("the server is frozen", || {
+            self.thread_states().iter().all(|state| state.contains("State:\tT"))
+        });
+    }
+
+    /// The status file of each of its threads.
+    pub fn thread_states(&self) -> Vec<String> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("status"))).collect()
     }
 
     /// Sends SIGTERM and waits for the exit.

@@ -14,7 +14,7 @@ use mysql::prelude::{FromRow, Queryable};
 use mysql::{Conn, OptsBuilder};
 use tempfile::TempDir;
 
-use crate::support::wait_until;
+use crate::support::{release, wait_until};
 
 /// As a URL spells it.
 pub const PASSWORD: &str = "s3cret%2F%40word";
@@ -70,7 +70,9 @@ fn template() -> &'static Path {
         } else {
             &["--skip-test-db", "--skip-name-resolve", "--auth-root-authentication-method=normal"]
         };
-        succeed(command("mariadb-install-db", &data).args(options));
+        // A database that starts deletes the temporary tables that it finds, even another's.
+        let scratch = tempfile::tempdir().unwrap();
+        succeed(command("mariadb-install-db", &data).args(options).env("TMPDIR", scratch.path()));
         data
     })
 }
@@ -179,7 +181,6 @@ pub fn url(address: SocketAddr) -> String {
 /// A free port below those that the system hands out, so that it stays free over a restart.
 pub fn lasting_address() -> SocketAddr {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..30_000).into());
-    let mut addresses =
-        std::iter::repeat_with(|| ([127, 0, 0, 1], NEXT.fetch_add(1, SeqCst)).into());
-    addresses.find(|address| TcpListener::bind(address).is_ok()).unwrap()
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, SeqCst));
+    release(ports.find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok()).unwrap())
 }

@@ -40,7 +40,7 @@ fn a_node_frozen_with_the_write_lock_stops_the_others_only_for_a_while() {
     let load = Load::start(&nodes);
     nodes[0].relay.set(Link::StallBeforeCommit);
     nodes[0].relay.wait_for_stall();
-    nodes[0].process.signal("STOP");
+    nodes[0].process.freeze();
     load.wait_for_writes([1, 2]);
     nodes[0].process.signal("CONT");
     load.finish(&nodes);
@@ -62,7 +62,7 @@ fn a_resumed_node_first_reads_what_it_missed_however_short_the_history() {
     ["changed", "deleted"].iter().for_each(|data_id| a.publish(data_id, "old"));
     let hold = b.poll(30_000, &[("deleted", "old")]);
     b.wait_for_holds(1);
-    b.process.signal("STOP");
+    b.process.freeze();
     remove(&a, "deleted");
     a.publish("created", "new");
     (1..=10).for_each(|number| a.publish("changed", &number.to_string()));

@@ -124,7 +124,7 @@ fn our_client_waits_rather_than_take_an_older_value_from_a_node_that_hears_nothi
     let (_database, [mut a, b, _c]) = deaf_cluster(&[]);
     a.publish("x", "old");
     b.settle();
-    b.process.signal("STOP");
+    b.process.freeze();
     a.publish("x", "new");
     let client = client([&a, &b]).build().unwrap();
     let (events, _subscription) = client.watch_channel("x").unwrap();

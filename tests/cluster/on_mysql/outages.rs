@@ -92,7 +92,7 @@ fn nodes_follow_a_database_that_is_restored() {
     let hold = a.poll(30_000, &[("x", "lost")]);
     a.wait_for_holds(1);
     // This one sleeps until its revisions stand for other changes.
-    c.process.signal("STOP");
+    c.process.freeze();
 
     database.restore();
     assert_eq!(hold.answer().changed(), ["x"]);

@@ -55,9 +55,13 @@ fn only_nodes_may_nudge() {
     // The nodes' own calls get through.
     let _hold = admin(&b).poll(30_000, &[("x", "1")]);
     admin(&b).wait_for_holds(1);
-    let listeners = admin(&a).get("/v1/tinacos/listeners?group=DEFAULT_GROUP&dataId=x", &[]).json();
-    assert_eq!(listeners.as_array().unwrap().len(), 1);
-    assert!(!a.process.log().contains(&secret) && !a.process.log().contains("403"));
+    let root = admin(&a);
+    wait_until("one node learns the other's listener", || {
+        let listeners = root.get("/v1/tinacos/listeners?group=DEFAULT_GROUP&dataId=x", &[]).json();
+        listeners.as_array().unwrap().len() == 1
+    });
+    let log = a.process.log();
+    assert!(!log.contains(&secret) && !log.contains("the server refused"), "{log}");
 }
 
 #[test]
@@ -103,9 +107,12 @@ fn node_and_listener_lists_cover_the_cluster() {
     };
     let md5 = tinacos::Md5::of("1");
     let all = json!({ "192.0.2.1": md5, "192.0.2.2": md5, "192.0.2.3": md5 });
-    assert_eq!(listed("/v1/cs/configs/listener"), all);
+    // A node that is slow to answer is left out.
+    wait_until("all are listed", || listed("/v1/cs/configs/listener") == all);
     assert_eq!(listed("/v1/cs/communication/configWatchers"), json!({ "192.0.2.1": md5 }));
-    assert_eq!(listed("/v1/cs/listener?ip=192.0.2.3"), json!({ "x+DEFAULT_GROUP": md5 }));
+    wait_until("another node's host is listed", || {
+        listed("/v1/cs/listener?ip=192.0.2.3") == json!({ "x+DEFAULT_GROUP": md5 })
+    });
 
     let mut status = program();
     status.args(["status", "--server", &a.address.to_string(), "--user", "admin"]);
