@@ -98,18 +98,57 @@ fn a_damaged_store_is_refused_and_left_as_it_is() {
     assert_eq!(Process::serve(folder.path(), &[]).http().config("39").text().len(), 3_000);
 }
 
+/// Kills a server after ten publishes. Returns its log, and where each publish ends in that.
+fn crashed_log(data: &Path) -> (Vec<u8>, Vec<usize>) {
+    let (server, log) = (Process::serve(data, &[]), data.join("tinacos.db-wal"));
+    let publish = |number: usize| {
+        server.http().publish("kept", &number.to_string());
+        fs::metadata(&log).unwrap().len() as usize
+    };
+    let ends = (0..10).map(publish).collect();
+    drop(server);
+    (fs::read(log).unwrap(), ends)
+}
+
+fn flipped(bytes: &[u8], place: usize) -> Vec<u8> {
+    [&bytes[..place], &[!bytes[place]], &bytes[place + 1..]].concat()
+}
+
 #[test]
-fn a_log_that_is_damaged_after_a_crash_is_not_taken_for_an_empty_one() {
+fn a_log_that_is_damaged_after_a_crash_is_refused_and_left_as_it_is() {
     let folder = tempfile::tempdir().unwrap();
-    Process::serve(folder.path(), &[]).http().publish("kept", "1");
-    let log = folder.path().join("tinacos.db-wal");
-    let whole = fs::read(&log).unwrap();
-    let damaged = [&[0; 512], &whole[512..]].concat();
-    fs::write(&log, &damaged).unwrap();
-    assert!(refusal(&mut Process::command(folder.path(), &[])).contains("tinacos.db-wal"));
-    assert!(fs::read(&log).unwrap() == damaged);
+    let ((whole, ends), log) = (crashed_log(folder.path()), folder.path().join("tinacos.db-wal"));
+    for (what, damaged) in [
+        ("first sector", [&[0; 512], &whole[512..]].concat()),
+        ("salt", flipped(&whole, 17)),
+        ("first page", flipped(&whole, 1_000)),
+        ("a frame's salt", flipped(&whole, ends[4] + 9)),
+        ("the last publish but one", flipped(&whole, ends[8] - 1)),
+    ] {
+        fs::write(&log, &damaged).unwrap();
+        let message = refusal(&mut Process::command(folder.path(), &[]));
+        assert!(message.contains("tinacos.db-wal"), "{what}: {message}");
+        assert!(fs::read(&log).unwrap() == damaged, "{what}: the log was changed");
+    }
     fs::write(&log, whole).unwrap();
-    assert_eq!(Process::serve(folder.path(), &[]).http().config("kept").text(), "1");
+    assert_eq!(Process::serve(folder.path(), &[]).http().config("kept").text(), "9");
+}
+
+#[test]
+fn a_write_that_a_power_cut_tore_is_no_damage() {
+    let tears: [fn(&[u8], usize) -> Vec<u8>; 2] =
+        [|log, start| flipped(log, start + 100), |log, start| log[..start + 5_000].to_vec()];
+    for tear in tears {
+        let folder = tempfile::tempdir().unwrap();
+        let (whole, ends) = crashed_log(folder.path());
+        fs::write(folder.path().join("tinacos.db-wal"), tear(&whole, ends[8])).unwrap();
+        // The second start finds a new write before the remains of the torn one.
+        for (found, next) in [("8", "a"), ("a", "b")] {
+            let server = Process::serve(folder.path(), &[]);
+            assert_eq!(server.http().config("kept").text(), found);
+            server.http().publish("kept", next);
+        }
+    }
 }
 
 #[test]

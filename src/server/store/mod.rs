@@ -11,6 +11,7 @@ mod shared;
 mod sql;
 mod sqlite;
 mod transaction;
+mod wal;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

@@ -1,7 +1,7 @@
 //! The SQLite driver, and what is done to its file as a whole.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags};
 
-use super::schema;
 use super::sql::{Connection, Dialect, Driver, EachRow, Row, Sharing, Value};
+use super::{schema, wal};
 use crate::files::Staged;
 use crate::server::error::{Error, Result};
 
@@ -33,7 +33,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 /// SQLite's default, and the step by which the file grows.
-const PAGE_BYTES: u64 = 4096;
+pub(super) const PAGE_BYTES: u64 = 4096;
 
 /// Checking every page of a larger file would hold up the start. Its damage is found where it is
 /// read: the list of configs at the start, and content against its md5.
@@ -60,7 +60,7 @@ impl Sqlite {
             drop(connection);
             staged.commit().map_err(failed())?;
         }
-        verify(path, CHECK_WHOLE_UP_TO)?;
+        verify(path, Check::Start)?;
         fs::set_permissions(path, Permissions::from_mode(0o600)).map_err(failed())?;
         Ok(Self::File(path.to_owned()))
     }
@@ -71,12 +71,12 @@ impl Sqlite {
         if to.exists() || sibling(to, "-wal").exists() {
             return Err(Error::Conflict(format!("{} exists already; move it away", to.display())));
         }
-        let source = verify(from, 0)?;
+        let source = verify(from, Check::InUse)?;
         let to = std::path::absolute(to).map_err(failed())?;
         let staged = Staged::beside(&to, &[]).map_err(failed())?;
         let name = ValueRef::Text(staged.path.as_os_str().as_encoded_bytes());
         source.execute("VACUUM INTO ?", [name])?;
-        verify(&staged.path, u64::MAX)?;
+        verify(&staged.path, Check::Whole)?;
         staged.commit().map_err(failed())
     }
 }
@@ -92,17 +92,16 @@ fn connect(path: &Path) -> Result<rusqlite::Connection> {
     Ok(rusqlite::Connection::open_with_flags(path, flags)?)
 }
 
-/// SQLite would silently drop such a log with all its writes. No crash leaves one, since the header
-/// is synced before the first page follows it.
-fn has_lost_its_header(log: &Path) -> bool {
-    const MAGIC: [u8; 3] = [0x37, 0x7f, 0x06];
-    let mut start = [0; PAGE_BYTES as usize];
-    File::open(log).and_then(|log| log.read_exact_at(&mut start, 0)).is_ok()
-        && !start.starts_with(&MAGIC)
+#[derive(Clone, Copy, PartialEq)]
+enum Check {
+    /// Only what a running server cannot change meanwhile.
+    InUse,
+    Start,
+    Whole,
 }
 
 /// Returns a connection that will not write to the file, not even when it is closed.
-fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
+fn verify(path: &Path, how: Check) -> Result<rusqlite::Connection> {
     let size = fs::metadata(path).map_err(Error::io(format!("open {}", path.display())))?.len();
     let check = || {
         if size == 0 {
@@ -114,8 +113,9 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
         if size % PAGE_BYTES != 0 && !has_log {
             return Err(Error::Damaged("it ends in the middle of a page".into()));
         }
-        if has_lost_its_header(&log) {
-            return Err(Error::Damaged(format!("its log {} is unreadable", log.display())));
+        let unreadable = Error::io(format!("read {}", log.display()));
+        if wal::is_damaged(&log, how == Check::InUse).map_err(unreadable)? {
+            return Err(Error::Damaged(format!("its log {} has lost writes", log.display())));
         }
         let mut connection = connect(path)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -124,7 +124,7 @@ fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
             return Err(Error::Damaged("it is not a tinacos store".into()));
         }
         schema::check(&mut connection)?;
-        if size <= check_whole_up_to {
+        if how == Check::Whole || how == Check::Start && size <= CHECK_WHOLE_UP_TO {
             let verdict: String =
                 connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
             if verdict != "ok" {
