@@ -98,15 +98,16 @@ impl Shared {
         })
     }
 
-    pub(super) fn poll(
+    pub(super) fn poll_request<'a>(
         &self,
-        agent: &Agent,
         poll: &Poll,
-        keys: Vec<(Key, Option<Md5>)>,
-    ) -> Result<Changes, Error> {
-        let pieces = keys
-            .chunks(64)
-            .map(|keys| listen::encode_poll(keys.iter().map(|(key, md5)| (key, *md5))));
+        keys: impl Iterator<Item = (&'a Key, Option<Md5>)>,
+    ) -> Request {
+        let mut keys = keys.peekable();
+        let pieces = std::iter::from_fn(|| {
+            keys.peek()?;
+            Some(listen::encode_poll(keys.by_ref().take(64)))
+        });
         let asked = poll.hold.unwrap_or(self.poll_timeout);
         let mut request = self
             .reading(Method::POST, wire::LISTENER)
@@ -114,16 +115,16 @@ impl Shared {
             .long_param(wire::LISTENING_CONFIGS, pieces)
             .header(wire::POLL_TIMEOUT, asked.as_millis().to_string())
             .header(wire::INLINE, "true");
-        drop(keys);
         request = match poll.hold {
             Some(hold) if poll.inline => request.held(hold),
             Some(hold) => request.held(hold.max(SHORTEST_NACOS_HOLD)),
             None => request.header(wire::NO_HANGUP, "true"),
         };
-        if !poll.keep_alive {
-            request = request.header("Connection", "close");
-        }
-        self.transport.exchange(agent, &request, read_changes)
+        if poll.keep_alive { request } else { request.header("Connection", "close") }
+    }
+
+    pub(super) fn poll(&self, agent: &Agent, request: &Request) -> Result<Changes, Error> {
+        self.transport.exchange(agent, request, read_changes)
     }
 
     fn reading(&self, method: Method, path: &str) -> Request {

@@ -26,16 +26,20 @@ pub(super) enum Known {
     Nothing,
     Absent,
     Value(Config),
-    /// A relay keeps no content.
-    Checksum(Md5),
+    /// A relay keeps no content. Boxed, so that other entries stay small.
+    Checksum(Box<Md5>),
 }
 
 impl Known {
+    pub fn checksum(md5: Md5) -> Self {
+        Self::Checksum(md5.into())
+    }
+
     pub fn md5(&self) -> Option<Md5> {
         match self {
             Self::Nothing | Self::Absent => None,
             Self::Value(config) => Some(config.md5()),
-            Self::Checksum(md5) => Some(*md5),
+            Self::Checksum(md5) => Some(**md5),
         }
     }
 
@@ -101,14 +105,14 @@ struct Trouble {
 
 impl Entry {
     pub fn new(known: Known, relay: bool, failover: Failover) -> Self {
-        let (since, listeners) = (Moment::now(), Listeners::Many(Vec::new()));
+        let (since, listeners) = (Moment::now(), Listeners::None);
         let unconfirmed = known.source() != Some(Source::Server);
         Self { known, since, unconfirmed, relay, failover, listeners, trouble: None }
     }
 
     /// Has a relay's content, which it no longer has, sent again.
     pub fn ask_for_content(&mut self) {
-        self.known = Known::Checksum(Md5::UNKNOWN);
+        self.known = Known::checksum(Md5::UNKNOWN);
         (self.since, self.unconfirmed) = (Moment::now(), true);
     }
 
@@ -150,7 +154,7 @@ impl Entry {
             self.tell(self.known.update(), asked, woken);
         }
         if let (true, Some(md5)) = (self.relay, self.known.md5()) {
-            self.known = Known::Checksum(md5);
+            self.known = Known::checksum(md5);
         }
         differs
     }

@@ -6,15 +6,18 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::Update;
+use crate::Key;
 use crate::client::cache::Moment;
 use crate::locks::Unpoisoned;
 
 /// A callback that is further behind than this skips the oldest values.
 const MOST_WAITING: usize = 64;
 
-pub(super) type Callback = Box<dyn FnMut(Update) + Send>;
+pub(super) type Callback = Box<dyn FnMut(&Key, Update) + Send>;
 
+/// A client may have tens of thousands, so it is kept small.
 pub(super) struct Listener {
+    pub key: Key,
     /// Whether the callback runs on the thread that has the update, and not on the pool.
     pub direct: bool,
     /// Answers to requests from before this may be older than the value that it started with.
@@ -25,7 +28,8 @@ pub(super) struct Listener {
 
 #[derive(Default)]
 struct Mailbox {
-    waiting: VecDeque<Update>,
+    #[expect(clippy::box_collection, reason = "nearly all mailboxes are empty")]
+    waiting: Option<Box<VecDeque<Update>>>,
     /// Taken out while it runs, so that no lock is held then.
     callback: Option<Callback>,
     /// Some thread has the job of calling `deliver`. There is only one, which keeps the order.
@@ -36,13 +40,16 @@ struct Mailbox {
 
 /// A key's listeners. Most keys have one, which then costs no allocation.
 pub(super) enum Listeners {
+    None,
     One(Arc<Listener>),
-    Many(Vec<Arc<Listener>>),
+    #[expect(clippy::box_collection, reason = "every entry would pay for the larger variant")]
+    Many(Box<Vec<Arc<Listener>>>),
 }
 
 impl Listeners {
     pub fn all(&self) -> &[Arc<Listener>] {
         match self {
+            Self::None => &[],
             Self::One(one) => std::slice::from_ref(one),
             Self::Many(many) => many,
         }
@@ -50,25 +57,25 @@ impl Listeners {
 
     pub fn add(&mut self, listener: Arc<Listener>) {
         match self {
-            Self::One(one) => *self = Self::Many(vec![one.clone(), listener]),
-            Self::Many(many) if many.is_empty() => *self = Self::One(listener),
+            Self::None => *self = Self::One(listener),
+            Self::One(one) => *self = Self::Many(vec![one.clone(), listener].into()),
             Self::Many(many) => many.push(listener),
         }
     }
 
     pub fn remove(&mut self, listener: &Arc<Listener>) {
         match self {
-            Self::One(one) if Arc::ptr_eq(one, listener) => *self = Self::Many(Vec::new()),
-            Self::One(_) => {}
+            Self::One(one) if Arc::ptr_eq(one, listener) => *self = Self::None,
+            Self::None | Self::One(_) => {}
             Self::Many(many) => many.retain(|other| !Arc::ptr_eq(other, listener)),
         }
     }
 }
 
 impl Listener {
-    pub fn new(callback: Callback, direct: bool, since: Moment) -> Self {
+    pub fn new(key: Key, callback: Callback, direct: bool, since: Moment) -> Self {
         let mailbox = Mailbox { callback: Some(callback), ..Mailbox::default() };
-        Self { direct, since, mailbox: mailbox.into(), progress: Condvar::new() }
+        Self { key, direct, since, mailbox: mailbox.into(), progress: Condvar::new() }
     }
 
     fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
@@ -78,13 +85,11 @@ impl Listener {
     /// Returns whether the caller must see to it that [`Self::deliver`] is called.
     pub fn post(&self, update: Update) -> bool {
         let mut mailbox = self.mailbox();
-        if mailbox.waiting.len() == MOST_WAITING {
-            mailbox.waiting.pop_front();
+        let waiting = mailbox.waiting.get_or_insert_with(|| VecDeque::with_capacity(1).into());
+        if waiting.len() == MOST_WAITING {
+            waiting.pop_front();
         }
-        if mailbox.waiting.capacity() == 0 {
-            mailbox.waiting.reserve_exact(1);
-        }
-        mailbox.waiting.push_back(update);
+        waiting.push_back(update);
         !std::mem::replace(&mut mailbox.claimed, true)
     }
 
@@ -92,10 +97,10 @@ impl Listener {
     pub fn deliver(&self) {
         let mut mailbox = self.mailbox();
         let Some(mut callback) = mailbox.callback.take() else { return };
-        while let Some(update) = mailbox.waiting.pop_front() {
+        while let Some(update) = mailbox.waiting.as_mut().and_then(|all| all.pop_front()) {
             drop(mailbox);
             let is_current = update.is_current();
-            if catch_unwind(AssertUnwindSafe(|| callback(update))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| callback(&self.key, update))).is_err() {
                 log::error!("a watch's callback panicked; the watch goes on");
             }
             mailbox = self.mailbox();
@@ -108,7 +113,7 @@ impl Listener {
                 self.progress.notify_all();
             }
         }
-        (mailbox.waiting, mailbox.callback) = (VecDeque::new(), Some(callback));
+        (mailbox.waiting, mailbox.callback) = (None, Some(callback));
         mailbox.claimed = false;
     }
 

@@ -28,7 +28,6 @@ use crate::Key;
 /// A running watch. It ends when this is dropped, or when the last clone of its client is.
 #[must_use = "the watch ends when the subscription is dropped"]
 pub struct Subscription {
-    key: Key,
     listener: Arc<Listener>,
     shared: Weak<Shared>,
 }
@@ -36,7 +35,7 @@ pub struct Subscription {
 impl Subscription {
     /// The config's name.
     pub fn key(&self) -> &Key {
-        &self.key
+        &self.listener.key
     }
 
     /// Waits until the watcher has been told what the server holds, or has a failover file's value.
@@ -52,14 +51,14 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         self.listener.end();
         if let Some(shared) = self.shared.upgrade() {
-            shared.watches.remove(&self.key, &self.listener);
+            shared.watches.remove(&self.listener);
         }
     }
 }
 
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Subscription").field(&self.key).finish()
+        f.debug_tuple("Subscription").field(self.key()).finish()
     }
 }
 
@@ -85,7 +84,7 @@ impl Client {
         callback: impl FnMut(Event) + Send + 'static,
     ) -> Result<Subscription, Error> {
         let key = self.key(id)?;
-        let callback = events(key.clone(), None, callback);
+        let callback = events(None, callback);
         self.subscribe(key, Start::Nothing, Delivery::Pooled, callback)
     }
 
@@ -105,7 +104,7 @@ impl Client {
     ) -> Result<(Receiver<Event>, Subscription), Error> {
         let key = self.key(id)?;
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let callback = events(key.clone(), None, move |event| drop(sender.send(event)));
+        let callback = events(None, move |event| drop(sender.send(event)));
         // Sending never blocks, but a filter might.
         let is_quick = self.shared().filters.0.is_empty();
         let delivery = if is_quick { Delivery::Direct } else { Delivery::Pooled };
@@ -121,7 +120,7 @@ impl Client {
         let (key, shared) = (self.key(id)?, self.shared());
         let stored = shared.get(&key)?;
         let value = stored.clone().map(|config| shared.filters.on_read(config)).transpose()?;
-        let callback = events(key.clone(), value.clone(), callback);
+        let callback = events(value.clone(), callback);
         Ok((value, self.subscribe(key, Start::Got(stored.into()), Delivery::Pooled, callback)?))
     }
 
@@ -133,10 +132,10 @@ impl Client {
         &self,
         key: Key,
         got: Option<Option<Config>>,
-        callback: impl FnMut(Update) + Send + 'static,
+        mut callback: impl FnMut(Update) + Send + 'static,
     ) -> Result<Subscription, Error> {
         let start = got.map_or(Start::Nothing, |got| Start::Got(got.into()));
-        self.subscribe(key, start, Delivery::FirstAtOnce, callback)
+        self.subscribe(key, start, Delivery::FirstAtOnce, move |_, update| callback(update))
     }
 
     /// Watches on behalf of a copy with this md5. It uses no snapshot and keeps no content.
@@ -147,9 +146,9 @@ impl Client {
         &self,
         key: Key,
         md5: Option<crate::Md5>,
-        callback: impl FnMut(Update) + Send + 'static,
+        mut callback: impl FnMut(Update) + Send + 'static,
     ) -> Result<Subscription, Error> {
-        self.subscribe(key, Start::Copy(md5), Delivery::Direct, callback)
+        self.subscribe(key, Start::Copy(md5), Delivery::Direct, move |_, update| callback(update))
     }
 
     fn subscribe(
@@ -157,34 +156,33 @@ impl Client {
         key: Key,
         start: Start,
         delivery: Delivery,
-        mut callback: impl FnMut(Update) + Send + 'static,
+        mut callback: impl FnMut(&Key, Update) + Send + 'static,
     ) -> Result<Subscription, Error> {
         let shared = self.shared();
         let filters = shared.filters.clone();
-        let filtered = move |update| match update {
+        let filtered = move |key: &Key, update| match update {
             Update::Value(config) => {
-                callback(filters.on_read(config).map_or_else(Update::Failed, Update::Value));
+                callback(key, filters.on_read(config).map_or_else(Update::Failed, Update::Value));
             }
-            update => callback(update),
+            update => callback(key, update),
         };
         let since = if matches!(start, Start::Nothing) { Moment::FIRST } else { Moment::now() };
         let listener =
-            Arc::new(Listener::new(Box::new(filtered), delivery == Delivery::Direct, since));
-        if shared.add_listener(&key, &listener, start)? {
+            Arc::new(Listener::new(key, Box::new(filtered), delivery == Delivery::Direct, since));
+        if shared.add_listener(&listener, start)? {
             match delivery {
                 Delivery::Pooled => shared.watches.pool.deliver(vec![listener.clone()]),
                 Delivery::FirstAtOnce | Delivery::Direct => listener.deliver(),
             }
         }
-        Ok(Subscription { key, listener, shared: Arc::downgrade(shared) })
+        Ok(Subscription { listener, shared: Arc::downgrade(shared) })
     }
 }
 
 /// Turns updates into events for a watcher that starts out with `last`.
 fn events(
-    key: Key,
     mut last: Option<Config>,
     mut callback: impl FnMut(Event) + Send + 'static,
-) -> impl FnMut(Update) + Send + 'static {
-    move |update| update.into_event(&key, &mut last).into_iter().for_each(&mut callback)
+) -> impl FnMut(&Key, Update) + Send + 'static {
+    move |key, update| update.into_event(key, &mut last).into_iter().for_each(&mut callback)
 }

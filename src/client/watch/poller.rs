@@ -14,7 +14,7 @@ use crate::client::backoff::Backoff;
 use crate::client::cache::{Asked, Moment};
 use crate::client::calls::{Changes, Poll};
 use crate::client::net::{Agent, PARALLEL_GETS};
-use crate::client::{Error, Shared, in_parallel};
+use crate::client::{Error, Request, Shared, in_parallel};
 use crate::{Key, Md5};
 
 const AFTER_FAILURE: Backoff =
@@ -29,7 +29,7 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(40);
 /// this between them, quick polls take the place of holds.
 const KEYS_KEEP_COMING: Duration = Duration::from_millis(300);
 /// New keys per poll. A whole shard's first values in one answer would bloat the heap for good.
-const NEW_KEYS_PER_POLL: usize = 1_000;
+const NEW_KEYS_PER_POLL: usize = 500;
 /// Once this many gets of one round have failed, the rest wait for the next round.
 const FAILED_GETS_PER_ROUND: usize = 2 * PARALLEL_GETS;
 
@@ -50,8 +50,6 @@ pub(super) struct Poller {
 
 struct Round {
     poll: Poll,
-    /// Given away when the poll is sent, so that it takes no memory during a hold.
-    keys: Vec<(Key, Option<Md5>)>,
     agent: Agent,
     asked: Moment,
     began: Instant,
@@ -78,9 +76,9 @@ impl Poller {
     }
 
     pub fn run(mut self) {
-        while let Some(mut round) = self.next_round() {
-            let keys = std::mem::take(&mut round.keys);
-            let outcome = self.shared.poll(&round.agent, &round.poll, keys);
+        while let Some((round, request)) = self.next_round() {
+            let outcome = self.shared.poll(&round.agent, &request);
+            drop(request);
             let was_held = round.poll.hold.is_some() && round.began.elapsed() > REAL_HOLD;
             let was_interrupted = self.end_hold();
             let mut is_in_order = false;
@@ -127,7 +125,7 @@ impl Poller {
     }
 
     /// Waits until there is something to ask. Returns `None` once the shard is closed.
-    fn next_round(&mut self) -> Option<Round> {
+    fn next_round(&mut self) -> Option<(Round, Request)> {
         let shard = self.shard.clone();
         let mut state = shard.lock();
         loop {
@@ -143,9 +141,9 @@ impl Poller {
                 state.entries.values_mut().for_each(Entry::bring_back);
             }
             let until = returns.unwrap_or(now + self.shared.poll_timeout);
-            if let Some(round) = self.plan(&state, now, until - now) {
+            if let Some((round, request)) = self.plan(&state, now, until - now) {
                 state.holding = round.poll.hold.is_some();
-                return Some(round);
+                return Some((round, request));
             }
             state = shard.wait(state, until, |state| state.has_new_keys);
         }
@@ -171,7 +169,12 @@ impl Poller {
     }
 
     /// `longest_hold` is the time until a key that was set aside is due again.
-    fn plan(&self, state: &State, now: Instant, longest_hold: Duration) -> Option<Round> {
+    fn plan(
+        &self,
+        state: &State,
+        now: Instant,
+        longest_hold: Duration,
+    ) -> Option<(Round, Request)> {
         let active = || state.entries.iter().filter(|(_, entry)| entry.aside_until().is_none());
         let new = || active().filter(|(_, entry)| entry.unconfirmed).take(NEW_KEYS_PER_POLL);
         let unconfirmed: Vec<_> = new().map(|(key, _)| key.clone()).collect();
@@ -192,26 +195,27 @@ impl Poller {
             )
         };
         let bait = needs_bait.then(|| sent().min_by_key(cost)).flatten().map(|(key, _)| key);
-        let mut keys = Vec::with_capacity(sent().count());
-        keys.extend(sent().map(|(key, entry)| {
-            (key.clone(), if bait == Some(key) { Some(Md5::UNKNOWN) } else { entry.known.md5() })
-        }));
+        let keys = sent().map(|(key, entry)| {
+            (key, if bait == Some(key) { Some(Md5::UNKNOWN) } else { entry.known.md5() })
+        });
 
         let hold = longest_hold.clamp(SHORTEST_HOLD, self.shared.poll_timeout);
         // An open connection costs a tinacos a thread for the whole hold. It is worth that only
         // if the next poll follows soon. With other servers it carries the get.
         let keep_alive = quick || self.busy || self.inline == Some(false);
         let hold = (!quick).then_some(hold);
-        Some(Round {
-            poll: Poll { namespace, hold, keep_alive, inline },
-            keys,
+        let poll = Poll { namespace, hold, keep_alive, inline };
+        let request = self.shared.poll_request(&poll, keys);
+        let round = Round {
+            poll,
             agent: state.agent.clone(),
             asked: Moment::now(),
             began: now,
             unconfirmed,
             bait: bait.cloned(),
             fruitful: false.into(),
-        })
+        };
+        Some((round, request))
     }
 
     /// Returns whether the answer was whole and named no key but the bait, which could be read.

@@ -61,8 +61,8 @@ impl Watches {
         self.registry.lock().unpoisoned()
     }
 
-    pub(super) fn remove(&self, key: &Key, listener: &Arc<Listener>) {
-        let mut registry = self.registry();
+    pub(super) fn remove(&self, listener: &Arc<Listener>) {
+        let (key, mut registry) = (&listener.key, self.registry());
         let Some(index) = registry.shard_of(key) else { return };
         let mut state = registry.shards[index].lock();
         let Some(entry) = state.entries.get_mut(key) else { return };
@@ -99,11 +99,10 @@ impl Shared {
     /// Returns whether the listener has updates that the caller must have delivered.
     pub(super) fn add_listener(
         self: &Arc<Self>,
-        key: &Key,
         listener: &Arc<Listener>,
         start: Start,
     ) -> Result<bool, Error> {
-        let mut registry = self.watches.registry();
+        let (key, mut registry) = (&listener.key, self.watches.registry());
         let index = registry.shard_of(key);
         let shard = match index {
             Some(index) => registry.shards[index].clone(),
@@ -142,7 +141,7 @@ impl Shared {
     fn new_entry(&self, key: &Key, start: &Start) -> Entry {
         let known = match start {
             #[cfg(any(feature = "server", feature = "sync"))]
-            Start::Copy(md5) => md5.map_or(Known::Nothing, Known::Checksum),
+            Start::Copy(md5) => md5.map_or(Known::Nothing, Known::checksum),
             Start::Got(known) if known.source() != Some(Source::Failover) => known.clone(),
             _ => self.snapshot(key).map_or(Known::Nothing, Known::Value),
         };
@@ -221,6 +220,8 @@ impl Shared {
         };
         let mut woken = Woken::new();
         for key in due {
+            // Or this reading could replace a later one by a joining listener.
+            let _registry = self.watches.registry();
             let failover = self.read_failover(&key);
             let mut state = shard.lock();
             if state
