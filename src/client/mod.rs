@@ -265,6 +265,7 @@ impl Shared {
             let value = fetch()?;
             // When two answers cross, only asking again tells which is the newer.
             if snapshots.record(key, value.as_ref(), asked) || tries.next().is_none() {
+                snapshots.write_soon();
                 snapshots.flush_if_large();
                 return Ok(value);
             }

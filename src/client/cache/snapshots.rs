@@ -122,10 +122,10 @@ impl Snapshots {
         Asked::Get(Moment::now())
     }
 
-    /// Takes note of what the server answered.
+    /// Takes note of what the server answered. [`Self::write_soon`] must follow.
     ///
     /// Returns false, and does nothing, if another value has come in since: either may be the newer.
-    pub fn record(self: &Arc<Self>, key: &Key, value: Option<&Config>, asked: Asked) -> bool {
+    pub fn record(&self, key: &Key, value: Option<&Config>, asked: Asked) -> bool {
         let mut queue = self.queue();
         if let Some(latest) = queue.latest.get_mut(key) {
             let (md5, now) = (value.map(Config::md5), Moment::now());
@@ -140,13 +140,17 @@ impl Snapshots {
         let size = |value: Option<&Config>| value.map_or(0, |config| config.stored().len());
         let freed = size(replaced.flatten().as_ref());
         queue.bytes_since_batch = (queue.bytes_since_batch + size(value)).saturating_sub(freed);
-        self.start_writer(&mut queue);
+        queue.has_news = true;
         true
     }
 
+    /// Has what was recorded written. That may start a thread, which no callback should wait for.
+    pub fn write_soon(self: &Arc<Self>) {
+        self.start_writer(&mut self.queue());
+    }
+
     fn start_writer(self: &Arc<Self>, queue: &mut Queue) {
-        queue.has_news = true;
-        if !queue.has_writer {
+        if queue.has_news && !queue.has_writer {
             let snapshots = self.clone();
             // Without a thread, the next record or flush catches up.
             queue.has_writer = spawn("snapshot", move || snapshots.write_behind()).is_ok();
@@ -213,6 +217,7 @@ impl Snapshots {
             drop(queue);
             return self.flush();
         }
+        queue.has_news = true;
         self.start_writer(&mut queue);
         drop(self.closing.wait_timeout_while(queue, LONGEST_CLOSE, |queue| queue.has_writer));
     }

@@ -377,5 +377,8 @@ impl Poller {
         }
         drop(state);
         self.shared.watches.pool.deliver(woken);
+        if let Some(snapshots) = self.shared.snapshots() {
+            snapshots.write_soon();
+        }
     }
 }

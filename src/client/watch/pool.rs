@@ -42,6 +42,8 @@ impl Pool {
             let mut state = self.state();
             state.ready.extend(pooled);
             self.find_worker(state);
+            // The worker may have been woken on this core, and comes before the next poll.
+            std::thread::yield_now();
         }
         direct.iter().for_each(|listener| listener.deliver());
     }
