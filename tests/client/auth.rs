@@ -36,20 +36,31 @@ fn a_two_second_token_misses_no_change_under_a_longer_hold() {
     assert_eq!(get(&client, "a").content(), "2");
 }
 
-#[test]
-fn a_token_is_shared_and_renewed_before_it_expires() {
+/// Its configs hold the token that they were asked for with.
+fn numbering_tokens(ttl: u32) -> Mock {
     let logins = AtomicU32::new(0);
-    let mock = Mock::start(move |call| match call.is_login() {
-        true => token(logins.fetch_add(1, SeqCst), 3),
+    Mock::start(move |call| match call.is_login() {
+        true => token(logins.fetch_add(1, SeqCst), ttl),
         false => Reply::config(call.header("Authorization").unwrap()),
-    });
+    })
+}
+
+#[test]
+fn a_token_is_renewed_without_waiting_for_a_refusal() {
+    let mock = numbering_tokens(1);
+    let client = logged_in(mock.address(), "me", "pass");
+    wait_until("a new token is in use", || get(&client, "a").content() != "Bearer 0");
+}
+
+#[test]
+fn calls_share_one_login() {
+    let mock = numbering_tokens(18_000);
     let client = logged_in(mock.address(), "me", "p&ss");
     std::thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| assert_eq!(get(&client, "a").content(), "Bearer 0"));
         }
     });
-    wait_until("a new token is in use", || get(&client, "a").content() == "Bearer 1");
     let login = &mock.calls()[0];
     assert_eq!(
         (&*login.target, login.params.get("password")),
@@ -166,14 +177,12 @@ fn a_proxy_is_used_only_when_asked_for() {
         return assert_eq!(get(&client(server), "a").content(), "direct");
     }
     let (server, proxy) =
-        (Mock::start(|_| Reply::config("direct")), Mock::start(|_| Reply::config("proxied")));
+        (Mock::start(|_| Reply::config("direct")), Mock::start(|_| Reply::HangUp));
     let url = format!("http://{}", proxy.address());
     let mut child = this_test_as_child(server.address());
     child.envs(["ALL_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, &url)));
     assert_passes(child.env_remove("NO_PROXY").env_remove("no_proxy"));
     assert!(proxy.calls().is_empty());
-    let _ = builder(server.address()).proxy(url).timeout(A_WHILE).build().unwrap().get("a");
-    wait_until("the proxy is asked", || {
-        proxy.count(|call| call.target.contains(&server.address().to_string())) > 0
-    });
+    assert!(builder(server.address()).proxy(url).build().unwrap().get("a").is_err());
+    assert!(proxy.calls()[0].target.contains(&server.address().to_string()));
 }

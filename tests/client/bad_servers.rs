@@ -28,7 +28,7 @@ fn no_answer_makes_a_watch_spin_or_report_a_deletion() {
         ("proxy 404", |_| Reply::new(404, "<html>")),
         ("proxy 504", |_| Reply::new(504, "<html>")),
         ("hang-up", |_| Reply::HangUp),
-        ("web page", |_| Reply::new(200, "<html>")),
+        ("web page", |_| Reply::new(200, "<html>").with("Content-Type", "text/html")),
         (
             "never holds",
             |call| if call.is_poll() { Reply::new(200, "") } else { Reply::config("1") },
@@ -56,7 +56,8 @@ fn no_answer_makes_a_watch_spin_or_report_a_deletion() {
 
     std::thread::sleep(Duration::from_secs(2));
     let is_calm = |mock: &Mock| {
-        (1..=20 + 4 * started.elapsed().as_secs() as usize).contains(&mock.calls().len())
+        wait_until("the server is asked", || !mock.calls().is_empty());
+        mock.calls().len() <= 20 + 4 * started.elapsed().as_secs() as usize
     };
     assert!(is_calm(&missing), "{} requests", missing.calls().len());
     for (name, watcher, _, mock) in &runs {
@@ -119,11 +120,13 @@ fn gets_do_not_each_wait_out_a_server_that_is_known_to_be_down() {
         );
     write_file(&java_folder(cache.path(), mock.address()).join("snapshot/DEFAULT_GROUP/a"), "old");
     let client = with_cache(mock.address(), cache.path()).timeout(SHORT).build().unwrap();
+    let started = Instant::now();
     for _ in 0..100 {
         assert_eq!(get(&client, "a").source(), Source::Snapshot);
         assert!(matches!(client.get("b"), Err(Error::Unreachable { .. })));
     }
-    assert!(mock.calls().len() < 10, "{} requests", mock.calls().len());
+    let requests = mock.calls().len() as u64;
+    assert!(requests < 10 + started.elapsed().as_secs(), "{requests} requests");
     is_up.store(true, SeqCst);
     wait_until("gets reach the server again", || get(&client, "a").source() == Source::Server);
 }

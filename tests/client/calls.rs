@@ -6,7 +6,7 @@ use tinacos::{ConfigType, Key, Md5, Metadata, Publish};
 
 use crate::fixture::*;
 use crate::mock::{Mock, PlainStore, Reply};
-use crate::support::{self, Http};
+use crate::support::{self, Http, PATIENCE};
 
 #[test]
 fn content_comes_back_byte_for_byte() {
@@ -153,7 +153,7 @@ fn bad_input_is_refused_before_anything_is_sent() {
 fn calls_find_the_server_that_works_and_stay_with_it() {
     let (server, broken) = (support::server(), Mock::start(|_| Reply::new(503, "busy")));
     // The order is random, so several clients are needed to meet the bad servers.
-    for _ in 0..20 {
+    for _ in 0..60 {
         let before = broken.calls().len();
         let client = client(format!("{DEAD},{},{}", broken.address(), server.address()));
         client.publish("a", "1").unwrap();
@@ -172,7 +172,7 @@ fn an_address_server_supplies_the_list() {
     let list = format!("{DEAD}\r\n{}\r\n", server.address());
     let endpoint = Mock::start(move |_| Reply::new(200, &*list));
     let builder = Client::builder_from_endpoint(endpoint.address()).namespace("dev");
-    let client = builder.cache_dir("/dev/null").snapshots(false).build().unwrap();
+    let client = builder.cache_dir("/dev/null").snapshots(false).timeout(PATIENCE).build().unwrap();
     client.publish("a", "1").unwrap();
     assert_eq!(get(&client, "a").content(), "1");
     let targets: Vec<_> = endpoint.calls().iter().map(|call| call.target.clone()).collect();
@@ -217,7 +217,7 @@ impl Filter for Wrap {
 
 #[test]
 fn filters_apply_to_publishes_gets_events_and_snapshots() {
-    let (server, cache) = (support::server(), tempfile::tempdir().unwrap());
+    let (server, cache) = (server_to_stop(), tempfile::tempdir().unwrap());
     let settings = with_cache(server.address(), cache.path()).filter(Wrap("1")).filter(Wrap("2"));
     let client = settings.clone().build().unwrap();
     let watcher = Watcher::current(&client, "a");

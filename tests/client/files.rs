@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tempfile::tempdir;
 use tinacos::client::{Client, Error, Event, Source};
@@ -12,11 +12,11 @@ use tinacos::{ConfigType, Key, Publish};
 
 use crate::fixture::*;
 use crate::mock::{Mock, Reply};
-use crate::support::{self, wait_until};
+use crate::support::{self, PATIENCE, wait_until};
 
 #[test]
 fn a_snapshot_stands_in_for_a_dead_server() {
-    let (server, cache) = (support::server(), tempdir().unwrap());
+    let (server, cache) = (server_to_stop(), tempdir().unwrap());
     let settings = with_cache(server.address(), cache.path());
     let file = java_folder(cache.path(), server.address()).join("snapshot/DEFAULT_GROUP/a");
     let client = settings.clone().build().unwrap();
@@ -76,8 +76,9 @@ fn only_the_servers_own_404_means_absent_and_a_refusal_never_falls_back() {
         _ => Reply::new(404, "config data not exist\n"),
     });
     let folder = java_folder(cache.path(), mock.address()).join("snapshot/DEFAULT_GROUP");
-    let client = with_cache(mock.address(), cache.path()).build().unwrap();
     for id in ["proxy", "broken", "portal", "damaged", "refused", "absent"] {
+        // A client that found the last failure slow would not ask at all.
+        let client = with_cache(mock.address(), cache.path()).build().unwrap();
         write_file(&folder.join(id), "old");
         match id {
             "refused" => assert!(matches!(client.get(id), Err(Error::Forbidden { .. }))),
@@ -92,7 +93,7 @@ fn only_the_servers_own_404_means_absent_and_a_refusal_never_falls_back() {
 
 #[test]
 fn every_legal_name_has_a_file_of_its_own_inside_the_cache() {
-    let (server, cache) = (support::server(), tempdir().unwrap());
+    let (server, cache) = (server_to_stop(), tempdir().unwrap());
     let settings = with_cache(server.address(), cache.path());
     let (long_name, long_id) = ("字".repeat(128), "字".repeat(256));
     let names = [
@@ -149,7 +150,8 @@ fn a_snapshot_torn_by_a_power_cut_counts_as_none() {
 #[test]
 fn a_home_folder_is_used_if_there_is_one_but_not_needed() {
     if let Some(server) = child_argument() {
-        return assert_eq!(get(&Client::builder(server).build().unwrap(), "a").content(), "1");
+        let client = Client::builder(server).timeout(PATIENCE).build().unwrap();
+        return assert_eq!(get(&client, "a").content(), "1");
     }
     let (server, folder) = (support::server(), tempdir().unwrap());
     server.publish(&key("a"), "1").unwrap();
@@ -199,6 +201,8 @@ fn watchers_follow_a_failover_file_as_it_comes_changes_and_goes() {
     replace(b"local 1");
     assert_eq!(watcher.expect("local 1").source(), Source::Failover);
     client.publish("a", "server 2").unwrap();
+    let snapshot = java_folder(cache.path(), server.address()).join("snapshot/DEFAULT_GROUP/a");
+    wait_until("the hidden value is in", || fs::read(&snapshot).is_ok_and(|s| s == b"server 2"));
     replace(b"local 2");
     watcher.expect("local 2");
     replace(b"\xff\xfeU\0T\0F\0");
@@ -233,10 +237,10 @@ fn a_watch_starts_from_the_snapshot_and_is_confirmed_without_a_second_event() {
 fn a_client_killed_while_writing_leaves_a_whole_value_with_its_own_data_key() {
     if let Some(server) = child_argument() {
         let client = with_cache(server, ".".as_ref()).build().unwrap();
-        loop {
-            get(&client, "a");
+        while get(&client, "a").source() == Source::Server {
             client.flush();
         }
+        return;
     }
     let value = |version: &str| format!("{version} ").repeat(100_000);
     let (version, cache) = (AtomicU32::new(0), tempdir().unwrap());
@@ -252,7 +256,9 @@ fn a_client_killed_while_writing_leaves_a_whole_value_with_its_own_data_key() {
         names.filter(|name| name.to_string_lossy().starts_with(".tinacos~")).count()
     };
     // A staged file that outlives its writer shows that the kill came in mid-write.
-    for _ in (0..200).take_while(|_| staged() < 5) {
+    let started = Instant::now();
+    while staged() < 5 {
+        assert!(started.elapsed() < 10 * PATIENCE, "the kills keep missing the writes");
         let (before, calls) = (staged(), mock.calls().len());
         let mut command = this_test_as_child(mock.address());
         let child = Running(command.current_dir(&cache).stdout(Stdio::null()).spawn().unwrap());
@@ -265,7 +271,6 @@ fn a_client_killed_while_writing_leaves_a_whole_value_with_its_own_data_key() {
         let Event::Changed { new, .. } = Watcher::new(&client, "a").next() else { panic!() };
         assert!(new.content() == value(new.encrypted_data_key().unwrap()));
     }
-    assert!(staged() >= 5);
 }
 
 #[test]

@@ -3,14 +3,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use crossbeam_channel::Receiver;
 use tinacos::Key;
 use tinacos::client::{Builder, Client, Config, Event, IntoKey, Subscription};
+use tinacos::server::Server;
 
-use crate::support::PATIENCE;
+use crate::support::{self, PATIENCE};
 
 /// Long enough for something that must not happen to show itself.
 pub const A_WHILE: Duration = Duration::from_millis(300);
@@ -30,11 +31,16 @@ pub fn with_cache(servers: impl ToString, cache: &Path) -> Builder {
 
 /// The Java client's folder for a server's default namespace.
 pub fn java_folder(cache: &Path, server: SocketAddr) -> PathBuf {
-    cache.join(format!("nacos/config/fixed-127.0.0.1_{}_nacos", server.port()))
+    cache.join(format!("nacos/config/fixed-{}_{}_nacos", server.ip(), server.port()))
 }
 
 /// Nothing listens here, and no other test can be given this port.
 pub const DEAD: &str = "127.0.0.1:1";
+
+/// Once it is dropped, no other test's server takes its address.
+pub fn server_to_stop() -> Server {
+    support::builder().listen(support::own_address()).start().unwrap()
+}
 
 pub fn key(id: &str) -> Key {
     Key::named(id).unwrap()
@@ -98,6 +104,11 @@ impl Watcher {
         let event = self.events.recv_timeout(A_WHILE);
         assert!(event.is_err(), "{event:?}");
     }
+}
+
+/// The most holds that a shard abandons while keys are added: two after each pause of 300 ms.
+pub fn most_abandoned_holds(since: Instant) -> u64 {
+    4 + 2 * since.elapsed().as_millis() as u64 / 300
 }
 
 /// Serves each connection on a thread of its own until it is dropped.

@@ -8,7 +8,7 @@ use crate::support::{self, wait_until};
 #[test]
 #[ignore = "needs nginx"]
 fn polls_survive_an_nginx_that_cuts_holds_and_always_asks_to_upgrade() {
-    let (server, folder) = (support::server(), tempfile::tempdir().unwrap());
+    let (server, folder) = (server_to_stop(), tempfile::tempdir().unwrap());
     let (upstream, front) = (server.address(), support::free_address());
     let config = format!(
         r#"daemon off; master_process off; pid nginx.pid; events {{}}
@@ -22,7 +22,7 @@ fn polls_survive_an_nginx_that_cuts_holds_and_always_asks_to_upgrade() {
                     proxy_pass http://{upstream};
                     proxy_http_version 1.1;
                     proxy_set_header Connection "upgrade";
-                    proxy_read_timeout 1s;
+                    proxy_read_timeout 2s;
                 }}
             }}
         }}"#
@@ -36,7 +36,7 @@ fn polls_survive_an_nginx_that_cuts_holds_and_always_asks_to_upgrade() {
 
     let (client, started) = (client(front), Instant::now());
     let watcher = Watcher::current(&client, "a");
-    for (round, pause) in [0, 300, 990].into_iter().enumerate() {
+    for (round, pause) in [0, 300, 1_990].into_iter().enumerate() {
         wait_until("nginx has cut a hold", || log().matches("\" 504 ").count() > round);
         std::thread::sleep(Duration::from_millis(pause));
         assert!(client.status().up);

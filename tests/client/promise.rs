@@ -53,7 +53,8 @@ fn write_until(stop: &AtomicBool, client: &Client, id: &str, mut rng: Rng) -> Ve
 fn run(seed: u64, rounds: usize) {
     let mut rng = Rng::with_seed(seed);
     let [data, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let start = || support::builder().data_dir(data.path()).start().unwrap();
+    let start =
+        || support::builder().listen(support::own_address()).data_dir(data.path()).start().unwrap();
     let mut server = start();
     // The writers' link is never bad: a write that timed out could land after a later one.
     let [writing, links @ ..] = &[(); 3].map(|()| Proxy::to(server.address()));
@@ -88,12 +89,12 @@ fn run(seed: u64, rounds: usize) {
                 if let Some(fault) = fault {
                     links[rng.usize(..2)].set(fault);
                 } else {
-                    let all = || links.iter().chain([writing]);
-                    // Another test's server may be given the old port.
-                    all().for_each(|proxy| proxy.redirect(DEAD.parse().unwrap()));
                     drop(server);
                     server = start();
-                    all().for_each(|proxy| proxy.redirect(server.address()));
+                    links
+                        .iter()
+                        .chain([writing])
+                        .for_each(|proxy| proxy.redirect(server.address()));
                 }
                 records.push(Record::start(&clients[rng.usize(..3)], rng.usize(..KEYS.len())));
                 thread::sleep(Duration::from_millis(rng.u64(100..300)));
@@ -116,19 +117,18 @@ fn run(seed: u64, rounds: usize) {
     assert!(records.iter().any(|record| record.seen.lock().unwrap().len() > 3), "seed {seed}");
 }
 
-fn seed() -> u64 {
-    std::env::var("TINACOS_TEST_SEED")
-        .map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap())
+fn seed_or(default: u64) -> u64 {
+    std::env::var("TINACOS_TEST_SEED").map_or(default, |seed| seed.parse().unwrap())
 }
 
 #[test]
 fn watchers_see_only_published_values_in_order_and_reach_the_latest() {
-    run(seed(), 3);
+    run(seed_or(1), 3);
 }
 
 #[test]
 #[ignore = "takes two minutes"]
 fn the_promise_long_form() {
-    let first = seed();
+    let first = seed_or(fastrand::u64(..));
     (0..8).for_each(|offset| run(first.wrapping_add(offset), 10));
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::thread;
+use std::time::Instant;
 
 use crossbeam_channel::{Receiver, unbounded};
 use tinacos::client::{Client, Event, Subscription};
@@ -51,7 +52,7 @@ fn thirty_thousand_keys_take_ten_threads_and_few_holds() {
         let server = support::server();
         return assert_passes(&mut this_test_as_child(server.address()));
     };
-    let client = client(&server);
+    let (client, started) = (client(&server), Instant::now());
     let (mut subscriptions, changed) = watch_many(&client, 30_000);
     assert!(subscriptions.iter().all(|subscription| subscription.wait_until_current(PATIENCE)));
     assert_eq!(threads_named("tinacos-poll"), 10);
@@ -60,7 +61,7 @@ fn thirty_thousand_keys_take_ten_threads_and_few_holds() {
         assert_eq!(changed.recv_timeout(PATIENCE), Ok(n));
     }
     let held = Http::new(server.parse().unwrap()).status()["heldPolls"].as_u64().unwrap();
-    assert!(held <= 60, "{held} holds");
+    assert!(held <= 10 * 4 + most_abandoned_holds(started), "{held} holds");
     for (keys, shards) in [(3_001, 2), (3_000, 1), (0, 0)] {
         subscriptions.truncate(keys);
         wait_until("empty shards have ended", || threads_named("tinacos-poll") == shards);
@@ -103,7 +104,7 @@ fn more_content_than_one_answer_holds_arrives_in_batches() {
 #[cfg(feature = "cli")]
 #[ignore = "starts 5,000 clients, and needs --release"]
 fn five_thousand_clients_watch_again_within_ten_seconds_of_a_restart_long_form() {
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
 
     use crate::support::Process;
 

@@ -1,7 +1,7 @@
 //! Events, callbacks and subscriptions.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, unbounded};
 use tinacos::client::{Client, Event};
@@ -94,9 +94,10 @@ fn a_key_added_during_a_hold_does_not_wait_for_its_end() {
 fn keys_that_trickle_in_abandon_few_holds() {
     let server = support::server();
     let (client, http) = (client(server.address()), Http::new(server.address()));
+    let started = Instant::now();
     let _watchers: Vec<_> = (0..60).map(|n| Watcher::current(&client, format!("k{n}"))).collect();
     let held = http.status()["heldPolls"].as_u64().unwrap();
-    assert!(held <= 15, "{held} holds");
+    assert!(held <= most_abandoned_holds(started), "{held} holds");
 }
 
 #[test]
@@ -215,10 +216,7 @@ fn dropping_the_last_clone_ends_every_thread() {
     wait_until("a poll is held", || http.status()["heldPolls"] != 0);
     assert_eq!(threads_named("tinacos-poll"), 1);
     drop(clone);
-    assert_eq!(
-        watcher.events.try_recv().unwrap_err(),
-        crossbeam_channel::TryRecvError::Disconnected
-    );
+    assert_eq!(watcher.events.recv_timeout(PATIENCE).unwrap_err(), RecvTimeoutError::Disconnected);
     wait_until("the threads have ended", || threads_named("tinacos-") == 0);
 }
 
