@@ -74,8 +74,8 @@ impl Error {
     }
 
     /// Whether the server knows the user, and a new login would change nothing.
-    pub(super) fn is_lack_of_permission(&self) -> bool {
-        matches!(self, Self::Forbidden { message, .. } if message.starts_with("authorization failed"))
+    pub(crate) fn is_lack_of_permission(&self) -> bool {
+        matches!(self, Self::Forbidden { message, .. } if message.starts_with(wire::LACKS_RIGHT))
     }
 
     pub(super) fn no_thread(cause: std::io::Error) -> Self {

@@ -1,19 +1,24 @@
 //! Gets, publishes and watches configs on tinacos, Nacos 1.x and 2.x, and r-nacos.
 //!
-//! ```no_run
+//! ```
+//! # #[cfg(feature = "server")] {
+//! # let server = tinacos::server::Server::builder().listen("127.0.0.1:0".parse()?);
+//! # let server = server.in_memory().start()?;
+//! # let address = server.address();
 //! use tinacos::client::{Client, Event};
 //!
-//! let client = Client::builder("127.0.0.1:8848").group("SHOP").build()?;
+//! let client = Client::builder(address).group("SHOP").snapshots(false).build()?;
 //! client.publish("db.yml", "pool: 8")?;
-//! if let Some(config) = client.get("db.yml")? {
-//!     println!("{} from the {}", config.content(), config.source());
-//! }
+//! let config = client.get("db.yml")?.ok_or("db.yml does not exist")?;
+//! assert_eq!(config.content(), "pool: 8");
+//!
 //! let _subscription = client.watch("db.yml", |event| {
 //!     if let Event::Changed { new, .. } = event {
 //!         println!("now {}", new.content());
 //!     }
 //! })?;
-//! # Ok::<(), tinacos::client::Error>(())
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! Inside, `calls` words the requests, `net` gets them to a server, `cache` keeps the local files

@@ -1,14 +1,20 @@
 //! Configs as `serde` structs that stay current.
 //!
-//! ```no_run
+//! ```
+//! # #[cfg(feature = "server")] {
+//! # let server = tinacos::server::Server::builder().listen("127.0.0.1:0".parse()?);
+//! # let server = server.in_memory().start()?;
+//! # let address = server.address();
 //! #[derive(serde::Deserialize)]
 //! struct Limits {
 //!     connections: u32,
 //! }
 //!
-//! let client = tinacos::client::Client::builder("127.0.0.1:8848").build()?;
+//! # let client = tinacos::client::Client::builder(address).snapshots(false).build()?;
+//! client.publish("limits.json", r#"{"connections": 64}"#)?;
 //! let limits = client.live::<Limits>("limits.json")?;
-//! println!("{}", limits.get().connections);
+//! assert_eq!(limits.get().connections, 64);
+//! # }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

@@ -21,3 +21,5 @@ pub const REVISION: &str = "Tinacos-Revision";
 
 /// The body of the one 404 that means "there is no such config".
 pub const NOT_FOUND: &str = "config data not exist";
+/// How a 403 starts when the caller is known but lacks a right, so that no login would help.
+pub const LACKS_RIGHT: &str = "authorization failed";

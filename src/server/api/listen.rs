@@ -69,8 +69,8 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
                 let watches = poll.watches.only(changed);
                 let all = (0..watches.len()).collect();
                 let stale = Arc::new(Poll { watches, audience: poll.audience });
+                api.holds.remember(stale.clone());
                 waiter.answer(&stale, Ok(all));
-                api.holds.remember(stale);
             }
         }
     })))
