@@ -25,7 +25,7 @@
 //! | `sync` | Keeping files current for other programs |
 //! | `archive` | Nacos zips and folders of configs |
 //! | [`format`](mod@format) | Checking and parsing properties, JSON, YAML and XML |
-//! | [`protocol`] | The names, limits and shapes that both ends share |
+//! | [`protocol`] | The names and limits that both ends share |
 //!
 //! `server`, `sync` and `archive` are features of the same names.
 

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use crate::protocol::admin::{Account, Permission};
+use crate::protocol::wire::LACKS_RIGHT;
 use crate::protocol::{Invalid, Key, normalize_namespace};
 use crate::server::catalog::{Directory, Role, User};
 use crate::server::error::{Error, Result};
 use crate::server::glob;
 
 pub(crate) const ADMIN_ROLE: &str = "ROLE_ADMIN";
-/// Nacos's words for a caller who is known but lacks a right.
-pub(crate) const LACKS_RIGHT: &str = "authorization failed";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Action {

@@ -6,7 +6,6 @@ use std::time::Instant;
 use super::{Mirror, Trouble};
 use crate::client::{self, Config, Update};
 use crate::protocol::{Key, Metadata, Publish};
-use crate::server::auth::permission::LACKS_RIGHT;
 use crate::server::catalog::edits;
 use crate::server::error::Result;
 use crate::server::store::{Actor, Transaction};
@@ -101,7 +100,7 @@ impl Mirror {
 fn locks_out(error: &client::Error) -> bool {
     match error {
         client::Error::Login { .. } => true,
-        client::Error::Forbidden { message, .. } => !message.starts_with(LACKS_RIGHT),
+        client::Error::Forbidden { .. } => !error.is_lack_of_permission(),
         _ => false,
     }
 }
