@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::parser::Event;
 use yaml_rust2::scanner::TScalarStyle;
 
 use super::{Error, names};
+use crate::format::yaml_events::Events;
 use crate::{ConfigType, Metadata};
 
 /// What an archive's metadata files say.
@@ -58,13 +59,13 @@ impl Manifest {
     /// Reads events and builds no tree, so memory stays small and aliases cannot multiply.
     fn read_v2(&mut self, name: &str, text: &str) -> Result<(), Error> {
         const SHAPE: &str = "expected `metadata:` and a list of items with plain values";
-        let mut parser = Parser::new_from_str(text);
+        let mut events = Events::new(text);
         let mut depth = 0;
         let mut item_line = 0;
         let mut scalars = Vec::new();
         loop {
-            let (event, at) = parser
-                .next_token()
+            let (event, at) = events
+                .next_event()
                 .map_err(|error| fault(name, error.marker().line(), error.info()))?;
             match (depth, event) {
                 (_, Event::StreamEnd) => return Ok(()),

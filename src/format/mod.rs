@@ -13,6 +13,8 @@ mod typed;
 mod xml;
 #[cfg(feature = "yaml")]
 mod yaml;
+#[cfg(feature = "yaml")]
+pub(crate) mod yaml_events;
 
 use serde::de::DeserializeOwned;
 

@@ -1,14 +1,13 @@
 //! YAML, from yaml-rust2's events. Its own loader copies aliases and recurses without a bound.
 
-use std::borrow::Cow;
-use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use yaml_rust2::parser::{Event, Parser, Tag};
-use yaml_rust2::scanner::{Marker, Scanner, TScalarStyle, Token, TokenType};
+use yaml_rust2::parser::{Event, Tag};
+use yaml_rust2::scanner::{Marker, TScalarStyle};
 
 use super::tree::DEPTH_LIMIT;
+use super::yaml_events::{Events, with_spaces_after_keys};
 use super::{Fault, Keep, Node, Place, Value};
 
 /// Bytes that all aliases and `%TAG` shorthands together may stand for.
@@ -16,19 +15,15 @@ const ALIAS_BYTES: usize = 32 << 20;
 /// What a node counts towards that, besides its text.
 const NODE_BYTES: usize = 16;
 const ANCHORS: usize = 100_000;
-/// The scanner queues every token of a `[...]` or `{...}` that might turn out to be a key, at
-/// about 100 bytes each. This bounds the punctuation that it may take between two events.
-const LOOKAHEAD_MARKS: usize = 1_000_000;
 
 pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
     // The scanner takes a NUL for the end and would drop what follows it.
     if let Some(offset) = text.find('\0') {
         return Err(Fault::new(Place::Byte(offset), "a NUL character is not allowed"));
     }
-    let (text, lookahead) = (with_spaces_after_keys(text), Cell::new(0));
+    let text = with_spaces_after_keys(text);
     let mut reader = Reader {
-        parser: Parser::new(characters(&text, &lookahead)),
-        lookahead: &lookahead,
+        events: Events::new(&text),
         keep,
         place: Place::START,
         anchors: HashMap::new(),
@@ -47,56 +42,8 @@ pub(super) fn read(text: &str, keep: Keep) -> Result<Vec<Node>, Fault> {
     }
 }
 
-/// Ends early once `lookahead`, which the caller resets, has counted too much punctuation.
-fn characters(text: &str, lookahead: &Cell<usize>) -> impl Iterator<Item = char> {
-    text.chars().take_while(|c| {
-        let is_mark = matches!(c, ',' | '[' | '{' | ':' | '?' | '&' | '*' | '!' | '#' | '"' | '\'');
-        lookahead.set(lookahead.get() + usize::from(is_mark));
-        lookahead.get() <= LOOKAHEAD_MARKS
-    })
-}
-
-/// YAML allows `key:<tab>value`, which the scanner refuses. This makes those tabs spaces, and
-/// leaves the ones inside quoted and block text.
-fn with_spaces_after_keys(text: &str) -> Cow<'_, str> {
-    if !text.contains(":\t") {
-        return text.into();
-    }
-    let (spaced, lookahead, mut depth) = (text.replace(":\t", ": "), Cell::new(0), 0);
-    let mut separators = Scanner::new(characters(&spaced, &lookahead))
-        .take_while(|Token(_, kind)| {
-            match kind {
-                TokenType::BlockMappingStart | TokenType::BlockSequenceStart => depth += 1,
-                TokenType::BlockEnd => depth -= 1,
-                _ => {}
-            }
-            depth <= DEPTH_LIMIT && lookahead.replace(0) <= LOOKAHEAD_MARKS
-        })
-        .filter(|Token(_, kind)| matches!(kind, TokenType::Value | TokenType::StreamEnd))
-        .map(|Token(at, _)| (at.line(), at.col()))
-        .peekable();
-    let (mut line, mut column, mut previous) = (1, 0, ' ');
-    let mend = |c| {
-        let is_separator = (previous, c) == (':', '\t') && {
-            let colon = (line, column - 1);
-            while separators.next_if(|&at| at < colon).is_some() {}
-            // Past a fault there are no tokens, and a tab must not be blamed in its place.
-            separators.peek().is_none_or(|&at| at == colon)
-        };
-        (line, column) = match (previous, c) {
-            ('\r', '\n') => (line, 0),
-            (_, '\r' | '\n') => (line + 1, 0),
-            _ => (line, column + 1),
-        };
-        previous = c;
-        if is_separator { ' ' } else { c }
-    };
-    text.chars().map(mend).collect()
-}
-
-struct Reader<'a, Characters> {
-    parser: Parser<Characters>,
-    lookahead: &'a Cell<usize>,
+struct Reader<'a> {
+    events: Events<'a>,
     keep: Keep,
     /// Where the last event was.
     place: Place,
@@ -114,16 +61,13 @@ struct Anchored {
     levels: usize,
 }
 
-impl<Characters: Iterator<Item = char>> Reader<'_, Characters> {
+impl Reader<'_> {
     fn next_event(&mut self) -> Result<Event, Fault> {
-        let next = self.parser.next_token();
-        if self.lookahead.replace(0) > LOOKAHEAD_MARKS {
-            let limit = format!("one value has more than {LOOKAHEAD_MARKS} punctuation marks");
-            return Err(Fault::new(self.place, limit));
-        }
         let place = |at: &Marker| Place::LineAndColumn(at.line() as u32, at.col() as u32 + 1);
-        let (event, marker) =
-            next.map_err(|error| Fault::new(place(error.marker()), error.info()))?;
+        let (event, marker) = self
+            .events
+            .next_event()
+            .map_err(|error| Fault::new(place(error.marker()), error.info()))?;
         self.place = place(&marker);
         if let Event::Scalar(.., Some(tag))
         | Event::SequenceStart(_, Some(tag))
