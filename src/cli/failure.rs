@@ -50,6 +50,15 @@ impl Failure {
             client::Error::Unreachable { cause, .. } if cause.contains("UnknownIssuer") => {
                 failure.hint(format!("name the certificate's issuer with {flags}ca-cert FILE"))
             }
+            client::Error::Unreachable { cause, .. } if cause.contains("CaUsedAsEndEntity") => {
+                failure.hint(
+                    "the certificate is marked as a CA; make it with basicConstraints=CA:FALSE",
+                )
+            }
+            client::Error::Unreachable { cause, .. } if cause.contains("certificate") => failure,
+            client::Error::Unreachable { cause, .. } if cause.contains("http parse fail") => {
+                failure.hint("if that server speaks TLS, name it as https://HOST:PORT")
+            }
             client::Error::Unreachable { .. } if flags == "--" => failure
                 .hint("start a server with `tinacos serve`, or name one with --server HOST:PORT"),
             client::Error::Forbidden { message, .. } if message.starts_with("authorization") => {
