@@ -103,7 +103,8 @@ impl Cluster {
     /// Does not wait long for a database that hangs: the others then see this node as down.
     pub fn leave(&self) {
         let _ = self.stop.try_send(());
-        let _ = self.left.recv_timeout(Duration::from_millis(200));
+        let patience = if self.catalog.is_cut_off() { 200 } else { 2_000 };
+        let _ = self.left.recv_timeout(Duration::from_millis(patience));
     }
 
     fn own_node(&self) -> Node {
