@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -18,11 +18,11 @@ const NAME_BYTES: usize = 255;
 ///
 /// Symbolic links are followed only as long as they stay inside the folder.
 pub fn read_folder(folder: &Path) -> Result<Vec<Entry>, Error> {
-    let folder = Folder(folder.canonicalize().map_err(Error::at(folder))?);
+    let mut folder = Folder(folder.canonicalize().map_err(Error::at(folder))?);
     let mut files = Vec::new();
     folder.list("", &mut files)?;
     files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    tree::read(&files, folder)
+    tree::read(&files, &mut folder)
 }
 
 struct Folder(PathBuf);
@@ -62,12 +62,12 @@ impl Folder {
 }
 
 impl Source for Folder {
-    fn open(&mut self, _: usize, file: &File) -> Result<impl Read, Error> {
+    fn open(&mut self, _: usize, file: &File) -> Result<Box<dyn Read + '_>, Error> {
         let path = self.resolve(&file.path)?;
         if !path.is_file() {
             return Err(Error::entry(&file.path, "not a regular file"));
         }
-        fs::File::open(&path).map_err(Error::at(&path))
+        Ok(Box::new(fs::File::open(&path).map_err(Error::at(&path))?))
     }
 }
 
@@ -90,7 +90,8 @@ pub fn write_folder(folder: &Path, entries: &[Entry]) -> Result<(), Error> {
         items.insert((group, data_id), metadata);
         paths.push(folder.join(path));
     }
-    let groups: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+    let mut groups: Vec<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+    groups.dedup();
     if let Some(link) = groups.iter().find(|group| group.is_symlink()) {
         let cause = "a link, which may lead outside the folder; remove it";
         return Err(Error::entry(&link.to_string_lossy(), cause));

@@ -24,11 +24,11 @@ pub struct File {
 /// Where the files' bytes are.
 pub trait Source {
     /// Opens `file`, which is at `index` in the list given to [`read`].
-    fn open(&mut self, index: usize, file: &File) -> Result<impl Read, Error>;
+    fn open(&mut self, index: usize, file: &File) -> Result<Box<dyn Read + '_>, Error>;
 }
 
 /// Reads every config, sorted by group and data id. Names and sizes are checked first.
-pub fn read(files: &[File], source: impl Source) -> Result<Vec<Entry>, Error> {
+pub fn read(files: &[File], source: &mut dyn Source) -> Result<Vec<Entry>, Error> {
     let mut reader = Reader { files, source, budget: limits::ARCHIVE_BYTES };
     let root = root(files);
     let mut manifest = reader.manifest(root)?;
@@ -128,14 +128,14 @@ fn check_size(file: &File, size: u64, limit: usize) -> Result<(), Error> {
     Ok(())
 }
 
-struct Reader<'a, S> {
+struct Reader<'a> {
     files: &'a [File],
-    source: S,
+    source: &'a mut dyn Source,
     /// Bytes that may still be read, whatever sizes the files claim.
     budget: usize,
 }
 
-impl<S: Source> Reader<'_, S> {
+impl Reader<'_> {
     fn manifest(&mut self, root: &str) -> Result<Manifest, Error> {
         let mut manifest = Manifest::default();
         for (index, file) in self.files.iter().enumerate() {

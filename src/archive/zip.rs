@@ -40,7 +40,7 @@ fn read(input: &mut dyn Input) -> Result<Vec<Entry>, Error> {
             numbers.push(number);
         }
     }
-    tree::read(&files, Zip { archive, numbers })
+    tree::read(&files, &mut Zip { archive, numbers })
 }
 
 /// The number of configs in a zip that a server made, without unpacking it.
@@ -61,13 +61,13 @@ struct Zip<'a> {
 }
 
 impl Source for Zip<'_> {
-    fn open(&mut self, index: usize, file: &File) -> Result<impl Read, Error> {
+    fn open(&mut self, index: usize, file: &File) -> Result<Box<dyn Read + '_>, Error> {
         let refuse = |error| Error::entry(&file.path, format!("cannot be unpacked: {error}"));
         let entry = self.archive.by_index(self.numbers[index]).map_err(refuse)?;
         if entry.is_symlink() {
             return Err(Error::entry(&file.path, "a symbolic link; zip the file itself"));
         }
-        Ok(entry)
+        Ok(Box::new(entry))
     }
 }
 

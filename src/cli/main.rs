@@ -103,10 +103,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let matches = interface().get_matches();
+    let mut interface = interface();
+    let matches = interface.get_matches_mut();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     logger::start(matches!(matches.subcommand_name(), Some("serve" | "sync")));
-    let outcome = refuse_idle_flags(&matches).and_then(|()| run(cli));
+    let checked = refuse_idle_flags(&interface, &matches);
+    // A server would keep them for as long as it runs.
+    drop((interface, matches));
+    let outcome = checked.and_then(|()| run(cli));
     logger::flush();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -143,11 +147,9 @@ fn run(Cli { command, json, connection }: Cli) -> Outcome {
     }
 }
 
-/// The global flags, which may stand before or after a command, if `command` has no use for them.
-fn idle_flags(command: &str) -> Vec<clap::Arg> {
-    let is_local = serve::Command::has_subcommand(command) || command == "completions";
-    let flags = || Cli::command().get_arguments().cloned().collect();
-    if is_local { flags() } else { Vec::new() }
+/// Whether `command` has no use for the global flags, which may stand before or after any.
+fn is_local(command: &str) -> bool {
+    serve::Command::has_subcommand(command) || command == "completions"
 }
 
 /// The whole command line, with idle flags left out of each command's help.
@@ -155,16 +157,18 @@ fn interface() -> clap::Command {
     // A variable may hold a URL with a password in it.
     let discreet =
         |flag: clap::Arg| if flag.get_env().is_some() { flag.hide_env_values(true) } else { flag };
-    Cli::command().mut_args(discreet).mut_subcommands(|command| {
-        let hidden = idle_flags(command.get_name()).into_iter().map(|flag| flag.hide(true));
-        command.mut_args(discreet).args(hidden)
+    let cli = Cli::command().mut_args(discreet);
+    let hidden: Vec<_> = cli.get_arguments().map(|flag| flag.clone().hide(true)).collect();
+    cli.mut_subcommands(|command| {
+        let idle = if is_local(command.get_name()) { &hidden[..] } else { &[] };
+        command.mut_args(discreet).args(idle)
     })
 }
 
 /// `backup --server far.away` must not quietly back up the local store.
-fn refuse_idle_flags(matches: &ArgMatches) -> Outcome {
+fn refuse_idle_flags(interface: &clap::Command, matches: &ArgMatches) -> Outcome {
     let command = matches.subcommand_name().unwrap_or_default();
-    for flag in idle_flags(command) {
+    for flag in interface.get_arguments().filter(|flag| flag.is_global_set() && is_local(command)) {
         if matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
             let flag = flag.get_long().unwrap_or_default();
             return Err(Failure::new(format!("`{command}` does not take --{flag}"))

@@ -19,13 +19,18 @@ pub struct Output {
 impl Output {
     /// Prints `value` under `--json`, else what `text` makes.
     pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Outcome {
-        print(&if self.json { serde_json::to_string(value)? + "\n" } else { text() })
+        print(&if self.json { json_line(value)? } else { text() })
     }
 
     /// Like [`Self::show`] for a command whose result is one sentence.
     pub fn done(self, value: &impl Serialize, sentence: impl Display) -> Outcome {
         self.show(value, || inert(&sentence.to_string(), &[]) + "\n")
     }
+}
+
+#[inline(never)] // One copy for each type, and not for each command.
+fn json_line(value: &impl Serialize) -> Outcome<String> {
+    Ok(serde_json::to_string(value)? + "\n")
 }
 
 /// Writes exactly `text` to stdout.
@@ -94,17 +99,21 @@ pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| inert(&cell, &[]))).collect();
+    aligned(&heading, rows.into_iter().map(Vec::from).collect())
+}
+
+fn aligned(heading: &[&str], mut rows: Vec<Vec<String>>) -> String {
+    rows.iter_mut().flatten().for_each(|cell| *cell = inert(cell, &[]));
     if rows.is_empty() {
         return String::new();
     }
-    let columns: Vec<(usize, usize)> = (0..N)
+    let columns: Vec<(usize, usize)> = (0..heading.len())
         .filter_map(|column| {
             let widest = rows.iter().map(|row| width(&row[column])).max()?;
             (widest > 0).then(|| (column, widest.max(heading[column].len())))
         })
         .collect();
-    let line = |cells: &[String; N]| {
+    let line = |cells: &Vec<String>| {
         let mut line = String::new();
         for &(column, widest) in &columns {
             let cell = if cells[column].is_empty() { "-" } else { &cells[column] };
@@ -113,7 +122,7 @@ pub fn table<const N: usize>(
         }
         line.trim_end().to_owned()
     };
-    let heading = Style::Bold.paint(&line(&heading.map(String::from)));
+    let heading = Style::Bold.paint(&line(&heading.iter().map(|&name| name.into()).collect()));
     [heading].into_iter().chain(rows.iter().map(line)).map(|line| line + "\n").collect()
 }
 

@@ -20,6 +20,10 @@ pub struct Progress {
 impl Progress {
     /// Shows `text`, or what `work` sets later, for as long as `work` runs.
     pub fn during<T>(text: &str, work: impl FnOnce(&Self) -> T) -> T {
+        work(&Self::start(text))
+    }
+
+    fn start(text: &str) -> Self {
         let text = Arc::new(Mutex::new(text.to_owned()));
         let painter = io::stderr().is_terminal().then(|| {
             let (stop, stopped) = crossbeam_channel::bounded(1);
@@ -38,7 +42,7 @@ impl Progress {
             };
             (stop, thread::spawn(paint))
         });
-        work(&Self { text, painter })
+        Self { text, painter }
     }
 
     pub fn set(&self, text: String) {

@@ -1,6 +1,5 @@
 //! `watch`.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use clap::Args;
@@ -28,8 +27,9 @@ pub struct Watch {
 
 impl Watch {
     pub fn run(self, connection: &Connection, output: Output) -> Outcome {
-        let keys: BTreeSet<Key> =
-            self.ids.iter().map(|id| connection.key(id)).collect::<Outcome<_>>()?;
+        let mut keys = self.ids.iter().map(|id| connection.key(id)).collect::<Outcome<Vec<_>>>()?;
+        keys.sort_unstable();
+        keys.dedup();
         let client = with(connection.builder()?, self.tag.clone(), Builder::tag).build()?;
         let mut subscriptions = Vec::new();
         // Bounded, so that a reader who stops reading cannot make events pile up here.

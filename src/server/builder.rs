@@ -20,9 +20,9 @@ use super::mirror::Mirror;
 use super::storage::{self, Place, Storage};
 use super::store::{Actor, Store};
 use super::{Server, http};
-use crate::archive;
 use crate::client::{self, Client};
 use crate::protocol::admin::Policy;
+use crate::{archive, os};
 
 /// The settings of a [`Server`].
 #[must_use]
@@ -208,6 +208,10 @@ impl Builder {
         let api = Api::start(catalog, server.holds.clone(), auth, server.mode.clone(), settings)?;
         server.http =
             Some(listener.serve(Arc::new(api), self.tls).map_err(Error::io("start serving"))?);
+        if os::is_tuned() {
+            // Reading the flags and checking the store leave free pages behind.
+            os::release_free_memory();
+        }
         Ok(server)
     }
 
@@ -238,7 +242,10 @@ impl Builder {
         if let Some(client) = upstream {
             return Mirror::start(client, catalog, self.upstream_keep).map(Mode::Mirror);
         }
-        let Some(database) = catalog.store.host() else { return Ok(Mode::Standalone) };
+        // Asking for the feature keeps the cluster's code out of a build that has no use for it.
+        let Some(database) = catalog.store.host().filter(|_| cfg!(feature = "mysql")) else {
+            return Ok(Mode::Standalone);
+        };
         let address = self
             .advertise
             .clone()

@@ -10,6 +10,8 @@ use super::error::{Error, Result};
 const QUEUE: usize = 10_000;
 
 pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    // Boxed, so that the program holds one copy of the code that starts a thread.
+    let run: Box<dyn FnOnce() + Send> = Box::new(run);
     thread::Builder::new()
         .name(format!("tinacos-{name}"))
         .spawn(run)
