@@ -1,5 +1,10 @@
 //! The browser console: static files, embedded in the program, that call the public HTTP API.
 
+use std::io;
+use std::sync::LazyLock;
+
+use flate2::bufread::DeflateDecoder;
+
 use super::exchange::{Body, Reply, TEXT};
 
 /// Only the console's own files run, and no string can become markup or script.
@@ -7,51 +12,19 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-macro_rules! embed {
-    ($($name:literal),+ $(,)?) => {
-        &[$(($name, include_bytes!(concat!("assets/", $name)))),+]
-    };
-}
-
-const FILES: &[(&str, &[u8])] = embed![
-    "api.js",
-    "base.css",
-    "chinese.js",
-    "diff-view.js",
-    "dom.js",
-    "drafts.js",
-    "editor.js",
-    "i18n.js",
-    "icon.svg",
-    "index.html",
-    "main.js",
-    "route.js",
-    "session.js",
-    "text/diff.js",
-    "text/highlight.js",
-    "text/line-ends.js",
-    "text/parts.js",
-    "ui.js",
-    "views.css",
-    "views/batch.js",
-    "views/beta.js",
-    "views/config-page.js",
-    "views/configs.js",
-    "views/edit.js",
-    "views/history.js",
-    "views/import.js",
-    "views/namespaces.js",
-    "views/publish.js",
-    "views/rollout.js",
-    "views/status.js",
-    "views/users.js",
-];
+/// Each file's name and text. `build.rs` packs them, and the first request unpacks them.
+static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let packed = include_bytes!(concat!(env!("OUT_DIR"), "/console.deflate"));
+    let text = io::read_to_string(DeflateDecoder::new(&packed[..])).unwrap_or_default();
+    let files = text.split('\0').filter_map(|file| file.split_once('\n'));
+    files.map(|(name, text)| (name.into(), text.into())).collect()
+});
 
 /// The file at a path that follows the context path: `/` is the page, `/console/<file>` the rest.
 pub(crate) fn asset(path: &str) -> Option<Reply> {
     let name = if path == "/" { "index.html" } else { path.strip_prefix("/console/")? };
-    let (_, bytes) = FILES.iter().find(|(file, _)| *file == name)?;
-    let reply = Reply::new(200, content_type(name), Body::Static(bytes))
+    let (_, text) = FILES.iter().find(|(file, _)| file == name)?;
+    let reply = Reply::new(200, content_type(name), Body::Static(text.as_bytes()))
         .header("Content-Security-Policy", POLICY)
         .header("X-Frame-Options", "DENY")
         .header("Referrer-Policy", "no-referrer")
