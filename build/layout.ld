@@ -11,17 +11,17 @@ SECTIONS {
     *(.text.*tinacos7archive* .text.*8transfer* .text.*3zip* .text.*zlib_rs* .text.*flate2*)
     *(.text.*tinacos6format* .text.*yaml_rust2* .text.*roxmltree* .text.*similar*)
     *(.text.*serde_json2de* .text.*serde_json..de* .text.*serde_core..de* .text.*5slice4sort*)
-    /* Backtraces */
-    *(.text.*5gimli4read* .text.*9addr2line[0-9]* .text.*rustc_demangle* .text.*miniz_oxide*)
     /* The operator's endpoints, and logins */
     *(.text.*3api7history* .text.*3api9listeners* .text.*3api10namespaces* .text.*3api6search*)
     *(.text.*3api8accounts* .text.*server4auth* .text.*argon2* .text.*blake2*)
     /* Gets, publishes and polls */
-    *(.text.*server3api* .text.*4http7request* .text.*tiny_http..client* .text.*tiny_http7request*)
-    *(.text.*catalog..writer* .text.*catalog5edits* .text.*store11transaction* .text.*5btree*)
+    *(.text.*server3api[4-9]* .text.*4http7request* .text.*tiny_http..client*)
+    *(.text.*catalog..writer* .text.*catalog5edits* .text.*store11transaction*)
+    /* Backtraces and help */
+    *(.text.*5gimli4read* .text.*9addr2line[0-9]* .text.*rustc_demangle* .text.*miniz_oxide*)
+    *(.text.*clap_complete* .text.*13help_template* .text.*clap_builder5error*)
     /* The command line */
-    *(.text.*clap_complete* .text.*clap_builder6output* .text.*clap_builder5error*)
-    *(.text._ZN7tinacos3run* .text.*tinacos4diff* .text.*tinacos10connection* .text.*tinacos5input*)
+    *(.text._ZN7tinacos3run*)
     *(.text.*clap_builder*)
   }
 } INSERT AFTER .text;
