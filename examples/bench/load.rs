@@ -110,12 +110,17 @@ impl Connection {
         require(self.receive()? == body.as_bytes(), format!("the answer is not {body:.20}"))
     }
 
-    /// Whether the server has neither answered nor hung up.
-    pub fn is_waiting(&mut self) -> Result<bool> {
+    /// The server must have neither answered nor hung up.
+    pub fn require_silence(&mut self) -> Result {
         self.0.get_ref().set_nonblocking(true)?;
-        let is_silent = self.0.fill_buf().is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
-        self.0.get_ref().set_nonblocking(false)?;
-        Ok(is_silent)
+        match self.0.fill_buf() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                Ok(self.0.get_ref().set_nonblocking(false)?)
+            }
+            early => {
+                Err(format!("a poll ended early: {:?}", String::from_utf8_lossy(early?)).into())
+            }
+        }
     }
 }
 

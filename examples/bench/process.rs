@@ -9,7 +9,7 @@ use std::{fs, thread};
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::load::{Connection, publish_request};
+use crate::load::{Connection, config_path, get_request, publish_request};
 
 pub const PASSWORD: &str = "only for the benchmark";
 
@@ -73,16 +73,18 @@ fn free_address() -> Result<SocketAddr> {
 }
 
 impl Server {
-    /// On an empty folder. Now and then r-nacos starts and never takes a write, so this tries again.
+    /// On an empty folder. Now and then r-nacos starts in a state in which it acknowledges writes
+    /// and drops them, so it gets further tries.
     pub fn start(kind: Kind) -> Result<Self> {
         let attempt = || {
             let server = Self::spawn(kind, kind.command()?, &[])?;
             server.wait_for(&publish_request("ready", "yes"))?;
+            server.wait_for(&get_request(&config_path("ready")))?;
             Ok(server)
         };
         match kind {
             Kind::Tinacos => attempt(),
-            Kind::RNacos => attempt().or_else(|_| attempt()).or_else(|_| attempt()),
+            Kind::RNacos => (0..5).fold(attempt(), |server, _| server.or_else(|_| attempt())),
         }
     }
 

@@ -104,9 +104,7 @@ fn hold(listener: &mut Connection, version: usize) -> Result {
 /// Milliseconds from sending the next version until every listener has its answer.
 fn notify(publisher: &mut Connection, listeners: &mut [Connection], version: usize) -> Result<f64> {
     let request = publish_request(&name(0), &content(1_000, version + 1));
-    for listener in &mut *listeners {
-        require(listener.is_waiting()?, "a poll ended before the publish")?;
-    }
+    listeners.iter_mut().try_for_each(Connection::require_silence)?;
     let mut answers = Vec::with_capacity(listeners.len());
     let time = load::millis(|| {
         publisher.send(&request)?;
