@@ -24,6 +24,9 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
 ///
 /// No server may be running on the folder, so that no write is left behind. It stays as it is.
 pub fn migrate(data_dir: &Path, database: &str) -> Result<()> {
+    if !cfg!(feature = "mysql") {
+        return Err(storage::without_mysql());
+    }
     require_store(data_dir)?;
     let folder = DataDir::lock(data_dir)?;
     let open = |database| Store::open(storage::driver(Some(&folder), database)?, u64::MAX);

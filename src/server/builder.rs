@@ -243,7 +243,7 @@ impl Builder {
             return Mirror::start(client, catalog, self.upstream_keep).map(Mode::Mirror);
         }
         // Asking for the feature keeps the cluster's code out of a build that has no use for it.
-        let Some(database) = catalog.store.host().filter(|_| cfg!(feature = "mysql")) else {
+        let Some(database) = cfg!(feature = "mysql").then(|| catalog.store.host()).flatten() else {
             return Ok(Mode::Standalone);
         };
         let address = self

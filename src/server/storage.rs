@@ -29,12 +29,16 @@ pub(super) fn driver(folder: Option<&DataDir>, database: Option<&str>) -> Result
         #[cfg(feature = "mysql")]
         (Some(url), _) => Ok(Box::new(super::store::MySql::open(url)?)),
         #[cfg(not(feature = "mysql"))]
-        (Some(_), _) => Err(Error::Settings(
-            "this build cannot use a database; build tinacos with `--features mysql`".into(),
-        )),
+        (Some(_), _) => Err(without_mysql()),
         (None, Some(folder)) => Ok(Box::new(Sqlite::open(&folder.path.join(STORE_FILE))?)),
         (None, None) => Ok(Box::new(Sqlite::Memory)),
     }
+}
+
+pub(super) fn without_mysql() -> Error {
+    Error::Settings(
+        "this build cannot use a database; build tinacos with `--features mysql`".into(),
+    )
 }
 
 /// An open store. Dropping it closes the store, and only then unlocks the folder.

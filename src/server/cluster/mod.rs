@@ -161,6 +161,10 @@ impl Cluster {
 
     /// The answers of the other nodes that are up and give one.
     pub fn ask_all<T: DeserializeOwned + Send>(&self, request: impl Fn() -> Request) -> Vec<T> {
+        // Keeps what follows out of a build that cannot have a cluster.
+        if !cfg!(feature = "mysql") {
+            return Vec::new();
+        }
         let mut peers = self.peers();
         peers.retain(|peer| peer.missed_beats == 0);
         let answers = peer::ask_each(&peers, request).into_iter();
