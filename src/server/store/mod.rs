@@ -56,7 +56,8 @@ impl Store {
 
     /// Whether other servers write to it too.
     pub fn is_shared(&self) -> bool {
-        self.driver.sharing() == Sharing::Cluster
+        // Asking for the feature keeps the cluster's code out of a build that has no use for it.
+        cfg!(feature = "mysql") && self.driver.sharing() == Sharing::Cluster
     }
 
     pub fn host(&self) -> Option<(String, u16)> {
