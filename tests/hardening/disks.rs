@@ -136,7 +136,8 @@ fn a_log_that_is_damaged_after_a_crash_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_write_that_a_power_cut_tore_is_no_damage() {
-    let tears: [fn(&[u8], usize) -> Vec<u8>; 2] =
+    type Tear = fn(&[u8], usize) -> Vec<u8>;
+    let tears: [Tear; 2] =
         [|log, start| flipped(log, start + 100), |log, start| log[..start + 5_000].to_vec()];
     for tear in tears {
         let folder = tempfile::tempdir().unwrap();
