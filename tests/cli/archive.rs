@@ -158,7 +158,8 @@ fn wrapping_and_clutter_change_nothing() {
 
 #[test]
 fn a_refusal_names_the_file_and_the_cause() {
-    let cases: [(&str, &[u8], &str); 8] = [
+    let endless = format!("metadata:\n- [{}]", "a,".repeat(1_000_001));
+    let cases: [(&str, &[u8], &str); 9] = [
         ("G/gbk.txt", b"\xc4\xe3", "not UTF-8"),
         ("G/empty.txt", b"", "blank"),
         ("G/a copy.yml", b"a", "invalid dataId"),
@@ -167,6 +168,7 @@ fn a_refusal_names_the_file_and_the_cause() {
         (".meta.yml", b"G.a.app=x\nnonsense", "line 2"),
         (".metadata.yml", b"metadata:\n- dataId: a\n", "line 2: an item needs"),
         (".metadata.yml", b"metadata:\n- &a {dataId: a, group: H}\n- *a", "line 3"),
+        (".metadata.yml", endless.as_bytes(), "punctuation marks"),
     ];
     for (name, content, cause) in cases {
         let error = read_both(&[("H/good", &b"fine"[..]), (name, content)]).unwrap_err();

@@ -54,6 +54,10 @@ fn flags_stand_anywhere_and_beat_the_environment() {
     let with_a_dead_one = format!("get a --server 127.0.0.1:1,http://{}/nacos", cli.http.address);
     assert_eq!(cli.ok(&with_a_dead_one), "from-env");
     cli.run("backup copy.db --server 127.0.0.1:1").says(2, &["does not take --server"]);
+    for command in ["backup", "restore"] {
+        let on_a_node = format!("{command} copy.db --database mysql://127.0.0.1:1/db");
+        cli.run(&on_a_node).says(2, &["the database's own tools"]);
+    }
 }
 
 #[test]
