@@ -194,8 +194,9 @@ fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
         log.matches(" wrote ").count() == ids.len() && log.ends_with("reloaded\n")
     });
     wait_until("no reload is owed", || site.list("etc").len() == ids.len());
-    let peak = sync.figure("status", "VmHWM:");
-    assert!(peak < 32_000, "{peak} kB for 40 MB of configs");
+    // How much of the program is mapped depends on the build and on the page cache.
+    let peak = sync.figure("status", "VmHWM:") - sync.figure("status", "RssFile:");
+    assert!(peak < 12_000, "{peak} kB for 40 MB of configs");
 
     wait_until("a poll is held", || Http::new(site.address).status()["heldPolls"] != 0);
     let written = sync.figure("io", "write_bytes:");
