@@ -137,7 +137,10 @@ fn operator() -> Result {
         })
     };
     row("A get beside content searches", servers.iter().map(beside_searches))?;
-    row("Restart to the first get", servers.iter_mut().map(|server| server.restart(&get)))?;
+    row(
+        "Restart to the first get",
+        servers.iter_mut().map(|server| server.restart(std::slice::from_ref(&get))),
+    )?;
     row(
         "Resident after the restart, MB",
         servers.iter().map(|server| server.process.megabytes("VmRSS")),

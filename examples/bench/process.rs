@@ -126,13 +126,13 @@ impl Server {
         }
     }
 
-    /// Kills it, and returns the milliseconds from the new start until `request` is answered.
-    pub fn restart(&mut self, request: &[u8]) -> Result<f64> {
+    /// Kills it, and returns the milliseconds from the new start until `requests` are answered.
+    pub fn restart(&mut self, requests: &[Vec<u8>]) -> Result<f64> {
         self.process.0.kill()?;
         self.process.0.wait()?;
         crate::load::millis(|| {
             self.process = Process(self.command.spawn()?);
-            self.wait_for(request)
+            requests.iter().try_for_each(|request| self.wait_for(request))
         })
     }
 }

@@ -38,7 +38,7 @@ const MEASURES: [Measure<Kind>; 13] = [
     measure("Resident when idle, MB", Lower, Some(4.0), |kind| resident(&Server::start(kind)?, 3)),
     measure("Resident with 10,000 configs of 1 KB, MB", Lower, Some(4.0), resident_with_configs),
     measure("Resident with 5,000 held keep-alive polls, MB", Lower, Some(2.0), resident_with_holds),
-    measure("Restart to the first get (10,000 configs), ms", Lower, Some(20.0), restart),
+    measure("Restart to the first gets (10 of 10,000 configs), ms", Lower, Some(20.0), restart),
     measure("Stripped program, MB", Lower, None, program_size),
 ];
 
@@ -167,7 +167,10 @@ fn restart(kind: Kind) -> Result<f64> {
     let mut server = filled(kind, 10_000, 1_000)?;
     // r-nacos answers before it writes.
     sleep(Duration::from_secs(2));
-    let time = server.restart(&load::get_request(&load::config_path(&name(9_999))))?;
+    // It also serves while it is loading, and calls the rest absent, so one key would be a lottery.
+    let get = |key| load::get_request(&load::config_path(&name(key)));
+    let time = server.restart(&(999..10_000).step_by(1_000).map(get).collect::<Vec<_>>())?;
+    sleep(Duration::from_secs(2));
     load::require_stored(server.address, 10_000, 1_000)?;
     Ok(time)
 }
