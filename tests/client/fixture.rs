@@ -175,6 +175,8 @@ pub fn assert_passes(child: &mut Command) {
 }
 
 /// How many of this process's threads have a name that starts so.
+///
+/// A new thread has its parent's name until it runs, so a count has to be waited for.
 pub fn threads_named(start: &str) -> usize {
     let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
     let names = tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok());

@@ -55,7 +55,7 @@ fn thirty_thousand_keys_take_ten_threads_and_few_holds() {
     let (client, started) = (client(&server), Instant::now());
     let (mut subscriptions, changed) = watch_many(&client, 30_000);
     assert!(subscriptions.iter().all(|subscription| subscription.wait_until_current(PATIENCE)));
-    assert_eq!(threads_named("tinacos-poll"), 10);
+    wait_until("ten threads poll", || threads_named("tinacos-poll") == 10);
     for n in [0, 2_999, 3_000, 3_001, 29_999] {
         client.publish(id(n), "a=1").unwrap();
         assert_eq!(changed.recv_timeout(PATIENCE), Ok(n));
@@ -74,22 +74,31 @@ fn resident_bytes() -> usize {
     line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
 }
 
+/// They add about 7 MB, and more where stalls start spare threads. The benchmark has the figure.
 #[test]
-fn ten_thousand_keys_fit_in_ten_megabytes_and_all_reach_the_disk() {
+fn ten_thousand_keys_take_little_memory() {
     let Some(server) = child_argument() else {
         let server = filled_server(10_000, |n| format!("name={n:040}"));
-        return assert_passes(&mut this_test_as_child(server.address()));
+        // With an arena for each thread, what is left unused would depend on their timing.
+        return assert_passes(this_test_as_child(server.address()).env("MALLOC_ARENA_MAX", "1"));
     };
-    let cache = tempfile::tempdir().unwrap();
-    let client = with_cache(server, cache.path()).build().unwrap();
+    let client = client(server);
     Watcher::current(&client, "warm-up");
     let before = resident_bytes();
     let (_subscriptions, changed) = watch_many(&client, 10_000);
     expect_each_once(&changed, 10_000);
     let grown = resident_bytes() - before;
-    assert!(grown < 10 << 20, "{grown} bytes");
+    assert!(grown < 15_000_000, "{grown} bytes");
+}
+
+#[test]
+fn the_snapshots_of_several_shards_all_reach_the_disk() {
+    let (server, cache) = (filled_server(3_100, id), tempfile::tempdir().unwrap());
+    let client = with_cache(server.address(), cache.path()).build().unwrap();
+    let (_subscriptions, changed) = watch_many(&client, 3_100);
+    expect_each_once(&changed, 3_100);
     client.flush();
-    assert_eq!(files_under(cache.path()).len(), 10_000);
+    assert_eq!(files_under(cache.path()).len(), 3_100);
 }
 
 #[test]

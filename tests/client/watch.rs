@@ -214,7 +214,7 @@ fn dropping_the_last_clone_ends_every_thread() {
     drop(client);
     let http = Http::new(server.parse().unwrap());
     wait_until("a poll is held", || http.status()["heldPolls"] != 0);
-    assert_eq!(threads_named("tinacos-poll"), 1);
+    wait_until("one thread polls", || threads_named("tinacos-poll") == 1);
     drop(clone);
     assert_eq!(watcher.events.recv_timeout(PATIENCE).unwrap_err(), RecvTimeoutError::Disconnected);
     wait_until("the threads have ended", || threads_named("tinacos-") == 0);
