@@ -36,6 +36,10 @@ impl Record {
     }
 }
 
+fn has_history(records: &[Record]) -> bool {
+    records.iter().any(|record| record.seen.lock().unwrap().len() > 3)
+}
+
 /// Writes one key. Each write is repeated until it is acknowledged, so their order is known.
 fn write_until(stop: &AtomicBool, client: &Client, id: &str, mut rng: Rng) -> Vec<Value> {
     let mut written = Vec::new();
@@ -102,6 +106,11 @@ fn run(seed: u64, rounds: usize) {
                 thread::sleep(Duration::from_millis(rng.u64(..200)));
             }
         }
+        // On a slow machine the faults may have left the checker too little to judge.
+        let deadline = Instant::now() + 3 * PATIENCE;
+        while !has_history(&records) && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
         stop.store(true, SeqCst);
         (writers.map(|writer| writer.join().unwrap()), server)
     });
@@ -114,7 +123,7 @@ fn run(seed: u64, rounds: usize) {
         }
         assert_eq!(verdict(), Ok(()), "seed {seed}, key {}", KEYS[record.key]);
     }
-    assert!(records.iter().any(|record| record.seen.lock().unwrap().len() > 3), "seed {seed}");
+    assert!(has_history(&records), "seed {seed}");
 }
 
 fn seed_or(default: u64) -> u64 {
