@@ -188,11 +188,12 @@ fn native_memory_is_bounded_and_an_idle_sync_writes_nothing() {
     let mut args: Vec<_> = files.iter().map(String::as_str).collect();
     args.push("--exec=true");
     let sync = site.sync(&args);
-    ids.iter().for_each(|id| site.wait_for_file(&format!("etc/{id}"), &content));
-    wait_until("the last reload is over", || {
-        let log = site.read("log");
-        log.matches(" wrote ").count() == ids.len() && log.ends_with("reloaded\n")
-    });
+    // They come in any order, and on a slow disk the last one takes longer than one wait.
+    for count in 1..=ids.len() {
+        wait_until("a file is written", || site.read("log").matches(" wrote ").count() >= count);
+    }
+    assert!(ids.iter().all(|id| site.read(&format!("etc/{id}")) == content));
+    wait_until("the last reload is over", || site.read("log").ends_with("reloaded\n"));
     wait_until("no reload is owed", || site.list("etc").len() == ids.len());
     // How much of the program is mapped depends on the build and on the page cache.
     let peak = sync.figure("status", "VmHWM:") - sync.figure("status", "RssFile:");
