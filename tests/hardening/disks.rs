@@ -128,6 +128,8 @@ fn a_log_that_is_damaged_after_a_crash_is_refused_and_left_as_it_is() {
         fs::write(&log, &damaged).unwrap();
         let message = refusal(&mut Process::command(folder.path(), &[]));
         assert!(message.contains("tinacos.db-wal"), "{what}: {message}");
+        let copy = tinacos::server::backup(folder.path(), &folder.path().join("copy"));
+        assert!(copy.unwrap_err().to_string().contains("tinacos.db-wal"), "{what}");
         assert!(fs::read(&log).unwrap() == damaged, "{what}: the log was changed");
     }
     fs::write(&log, whole).unwrap();

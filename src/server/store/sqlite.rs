@@ -60,7 +60,7 @@ impl Sqlite {
             drop(connection);
             staged.commit().map_err(failed())?;
         }
-        verify(path, Check::Start)?;
+        verify(path, CHECK_WHOLE_UP_TO)?;
         fs::set_permissions(path, Permissions::from_mode(0o600)).map_err(failed())?;
         Ok(Self::File(path.to_owned()))
     }
@@ -71,12 +71,12 @@ impl Sqlite {
         if to.exists() || sibling(to, "-wal").exists() {
             return Err(Error::Conflict(format!("{} exists already; move it away", to.display())));
         }
-        let source = verify(from, Check::InUse)?;
+        let source = verify(from, 0)?;
         let to = std::path::absolute(to).map_err(failed())?;
         let staged = Staged::beside(&to, &[]).map_err(failed())?;
         let name = ValueRef::Text(staged.path.as_os_str().as_encoded_bytes());
         source.execute("VACUUM INTO ?", [name])?;
-        verify(&staged.path, Check::Whole)?;
+        verify(&staged.path, u64::MAX)?;
         staged.commit().map_err(failed())
     }
 }
@@ -92,16 +92,8 @@ fn connect(path: &Path) -> Result<rusqlite::Connection> {
     Ok(rusqlite::Connection::open_with_flags(path, flags)?)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Check {
-    /// Only what a running server cannot change meanwhile.
-    InUse,
-    Start,
-    Whole,
-}
-
 /// Returns a connection that will not write to the file, not even when it is closed.
-fn verify(path: &Path, how: Check) -> Result<rusqlite::Connection> {
+fn verify(path: &Path, check_whole_up_to: u64) -> Result<rusqlite::Connection> {
     let size = fs::metadata(path).map_err(Error::io(format!("open {}", path.display())))?.len();
     let check = || {
         if size == 0 {
@@ -114,7 +106,7 @@ fn verify(path: &Path, how: Check) -> Result<rusqlite::Connection> {
             return Err(Error::Damaged("it ends in the middle of a page".into()));
         }
         let unreadable = Error::io(format!("read {}", log.display()));
-        if wal::is_damaged(&log, how == Check::InUse).map_err(unreadable)? {
+        if wal::is_damaged(&log).map_err(unreadable)? {
             return Err(Error::Damaged(format!("its log {} has lost writes", log.display())));
         }
         let mut connection = connect(path)?;
@@ -124,7 +116,7 @@ fn verify(path: &Path, how: Check) -> Result<rusqlite::Connection> {
             return Err(Error::Damaged("it is not a tinacos store".into()));
         }
         schema::check(&mut connection)?;
-        if how == Check::Whole || how == Check::Start && size <= CHECK_WHOLE_UP_TO {
+        if size <= check_whole_up_to {
             let verdict: String =
                 connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
             if verdict != "ok" {

@@ -5,6 +5,7 @@
 //! has a checksum that continues the one before it.
 
 use std::fs::File;
+use std::io::ErrorKind::{NotFound, UnexpectedEof};
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
@@ -15,39 +16,49 @@ const FRAME_BYTES: usize = 24 + PAGE_BYTES as usize;
 
 type Checksum = [u32; 2];
 
-/// In a log that is `in_use`, frames change while they are read, so only its header is checked.
-pub(super) fn is_damaged(path: &Path, in_use: bool) -> io::Result<bool> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        file => file?,
+/// A log's header, and the number of whole frames before the damage.
+type Damage = ([u8; HEADER_BYTES], u64);
+
+pub(super) fn is_damaged(path: &Path) -> io::Result<bool> {
+    let look = || match find_damage(path) {
+        Err(error) if matches!(error.kind(), NotFound | UnexpectedEof) => Ok(None),
+        outcome => outcome.map(Some),
     };
-    let frames = file.metadata()?.len().saturating_sub(HEADER_BYTES as u64) / FRAME_BYTES as u64;
-    if frames == 0 {
-        return Ok(false);
-    }
-    let (mut log, mut header) = (BufReader::with_capacity(64 << 10, file), [0; HEADER_BYTES]);
+    // A running server can overtake one look, but never twice at the same place.
+    let first = look()?;
+    Ok(first.is_some() && look()? == first)
+}
+
+/// A healthy log is read to its end, which is an error here.
+fn find_damage(path: &Path) -> io::Result<Damage> {
+    let file = File::open(path)?;
+    // A killed server can leave its last commit unsynced, and the next one builds on that.
+    let _ = file.sync_data();
+    let mut log = BufReader::with_capacity(64 << 10, file);
+    let (mut header, mut frame) = ([0; HEADER_BYTES], [0; FRAME_BYTES]);
     log.read_exact(&mut header)?;
+    log.read_exact(&mut frame)?;
     let is_big_endian = header[3] & 1 == 1;
     let sum = |start, bytes: &[u8]| checksum(start, bytes, is_big_endian);
     let (salt, mut last_sum) = (&header[16..24], stored(&header[24..]));
     // The header is synced before the first frame follows it.
     if !header.starts_with(&[0x37, 0x7f, 0x06]) || sum([0, 0], &header[..24]) != last_sum {
-        return Ok(true);
+        return Ok((header, 0));
     }
 
-    let (mut frame, mut has_gap, mut is_after_commit) = ([0; FRAME_BYTES], false, false);
-    for _ in 0..if in_use { 0 } else { frames } {
-        log.read_exact(&mut frame)?;
+    let (mut whole, mut has_gap, mut is_after_commit) = (0, false, false);
+    loop {
         let (is_current, own_sum) = (&frame[8..16] == salt, stored(&frame[16..]));
         let follows = is_current && sum(sum(last_sum, &frame[..8]), &frame[24..]) == own_sum;
         // Nothing follows a commit until all before it is synced, so no crash explains that gap.
         if has_gap && is_after_commit && follows {
-            return Ok(true);
+            return Ok((header, whole));
         }
         has_gap |= !follows;
+        whole += u64::from(!has_gap);
         (is_after_commit, last_sum) = (is_current && frame[4..8] != [0; 4], own_sum);
+        log.read_exact(&mut frame)?;
     }
-    Ok(false)
 }
 
 fn stored(bytes: &[u8]) -> Checksum {
