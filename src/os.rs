@@ -16,6 +16,19 @@ pub(crate) fn kill_process_group(pid: u32) {
     }
 }
 
+/// Opens the name alone, without following a link. On musl, `OpenOptions` would drop `O_PATH`.
+#[cfg(feature = "sync")]
+pub(crate) fn open_name(path: &std::path::Path) -> std::io::Result<std::fs::File> {
+    use std::os::{fd::FromRawFd, unix::ffi::OsStrExt};
+
+    let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is a live C string, and nothing else owns the descriptor that the call makes.
+    match unsafe { libc::open(path.as_ptr(), libc::O_PATH | libc::O_NOFOLLOW | libc::O_CLOEXEC) } {
+        -1 => Err(std::io::Error::last_os_error()),
+        descriptor => Ok(unsafe { std::fs::File::from_raw_fd(descriptor) }),
+    }
+}
+
 /// Where the symbolic link leads that `link` was opened on, whatever has its name by now.
 #[cfg(feature = "sync")]
 pub(crate) fn read_link(link: &std::fs::File) -> std::io::Result<std::path::PathBuf> {

@@ -6,7 +6,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::os;
@@ -22,8 +22,7 @@ pub(super) struct Handle {
 
 impl Handle {
     fn open(path: &Path) -> io::Result<Self> {
-        let flags = libc::O_PATH | libc::O_NOFOLLOW;
-        let file = File::options().read(true).custom_flags(flags).open(path)?;
+        let file = os::open_name(path)?;
         Ok(Self { status: file.metadata()?, file })
     }
 
