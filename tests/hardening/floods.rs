@@ -193,8 +193,9 @@ fn a_chunked_body_has_the_same_limit(transport: Transport) {
 
     // What follows a broken chunk is no request of its own.
     let smuggled = head("DELETE", &format!("{CONFIGS}?{}", key("chunked")), "");
-    let mut wire = target.send(format!("{chunked}?{smuggled}"));
+    let mut wire = target.send(format!("{chunked}?{}{smuggled}", get("absent")));
     wire.answer().with_status(400);
     assert_eq!(wire.rest(), "");
+    target.serves_others();
     assert_eq!(target.send(get("chunked")).answer().text(), "whole");
 }

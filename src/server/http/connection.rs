@@ -2,8 +2,8 @@
 //!
 //! A connection's requests take turns: the next one starts when the last is answered or held.
 //! An entry can outlive its connection and pass to a new one from the same address and port,
-//! so nothing here may make a new request wait for a hold. A condemned one must never pass on:
-//! it keeps its socket, and with it the address, until it is forgotten.
+//! so nothing here may make a new request wait for a hold. A condemned one keeps its socket,
+//! if that is still there, so that its address cannot come back until the entry is forgotten.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::Write;
@@ -135,7 +135,7 @@ pub struct State {
     pub condemned: Option<Instant>,
     pub cut: Option<Cut>,
     /// Of the last request dropped. Without a writer tiny_http would hang up, and so tell the peer.
-    pub last_writer: Option<Box<dyn Write + Send>>,
+    last_writer: Option<Box<dyn Write + Send>>,
     /// Where the last sweep found its socket.
     pub descriptor: Option<Descriptor>,
     pub observed: Observed,
@@ -157,6 +157,10 @@ impl State {
         if let Some(earlier) = self.cut.replace(cut) {
             earlier.abort();
         }
+    }
+
+    pub fn keep_while_cut(&mut self, writer: Box<dyn Write + Send>) {
+        self.last_writer = self.cut.is_some().then_some(writer);
     }
 
     fn start(&mut self) -> u64 {

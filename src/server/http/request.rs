@@ -43,7 +43,9 @@ pub fn serve(request: tiny_http::Request, ticket: Ticket) {
 pub fn discard(request: tiny_http::Request, connection: &Connection, shared: &Shared) {
     shared.bell.ring();
     match Head::of(&request).framing {
-        Framing::Preread(_) => connection.state().last_writer = Some(request.into_writer()),
+        // Under TLS a kept writer would hold back the next requests until the cut is forgotten.
+        Framing::Preread(_) if shared.secure => drop(request.into_writer()),
+        Framing::Preread(_) => connection.state().keep_while_cut(request.into_writer()),
         // This reads the rest of the body, until a sweep closes the connection.
         _ => shared.pool.run(|| drop(request.into_writer())),
     }
