@@ -18,14 +18,19 @@ mod users;
 mod versions;
 mod watch;
 
+use std::alloc::System;
 use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tinacos::server::Allocator;
 
 use self::connection::Connection;
 use self::failure::{Failure, Outcome};
 use self::output::Output;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator(System);
 
 const EXAMPLES: &str = "\
 Examples:

@@ -17,6 +17,7 @@ pub(crate) struct Descriptor(pub RawFd);
 pub(crate) struct Traffic {
     /// Bytes that the process has read from the socket.
     pub consumed: u64,
+    pub unread: u64,
     /// Time since the last byte arrived.
     pub silence: Duration,
 }
@@ -79,8 +80,10 @@ impl Descriptor {
             let mut unread: libc::c_int = 0;
             // SAFETY: this request writes one integer.
             unsafe { libc::ioctl(self.0, libc::FIONREAD, &mut unread) };
+            let unread = unread.try_into().ok()?;
             Some(Traffic {
-                consumed: info.tcpi_bytes_received.saturating_sub(unread.try_into().ok()?),
+                consumed: info.tcpi_bytes_received.saturating_sub(unread),
+                unread,
                 silence: Duration::from_millis(info.tcpi_last_data_recv.into()),
             })
         }

@@ -2,14 +2,22 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "server")]
+mod allocator;
+#[cfg(feature = "server")]
 mod descriptor;
 #[cfg(feature = "server")]
 mod process;
+#[cfg(feature = "server")]
+mod thread_name;
 
+#[cfg(feature = "server")]
+pub use allocator::Allocator;
 #[cfg(feature = "server")]
 pub(crate) use descriptor::Descriptor;
 #[cfg(feature = "server")]
 pub use process::*;
+#[cfg(feature = "server")]
+pub(crate) use thread_name::{ThreadName, name_thread};
 
 /// Kills the process group that `pid` leads.
 #[cfg(feature = "sync")]

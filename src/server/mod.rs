@@ -44,9 +44,10 @@ use self::catalog::{Audience, edits};
 pub use self::data_dir::default_data_dir;
 pub use self::error::Error;
 use self::holds::Holds;
+pub(crate) use self::http::brake;
 use self::storage::Storage;
 use self::store::Actor;
-pub use crate::os::tune_process;
+pub use crate::os::{Allocator, tune_process};
 use crate::protocol::{Key, Publish, Variant};
 
 /// A running server. Dropping it answers every held poll, finishes waiting writes and frees the

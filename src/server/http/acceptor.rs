@@ -13,7 +13,7 @@ use crossbeam_channel::{Receiver, Sender};
 use socket2::SockRef;
 use tiny_http::{Server, SslConfig};
 
-use super::Tls;
+use super::{Tls, brake};
 use crate::locks::Unpoisoned;
 use crate::os::Descriptor;
 
@@ -70,15 +70,18 @@ impl Acceptor {
     /// Refuses new connections, and wakes that many readers of the queue.
     pub fn stop(&self, readers: usize) {
         let _ = SockRef::from(&self.listener).shutdown(Shutdown::Both);
-        let current = self.current.lock().unpoisoned();
-        (0..readers).for_each(|_| current.0.unblock());
+        (0..readers).for_each(|_| self.wake_reader());
+    }
+
+    pub fn wake_reader(&self) {
+        self.current.lock().unpoisoned().0.unblock();
     }
 }
 
 fn launch(listener: &TcpListener, tls: Option<SslConfig>) -> io::Result<(Arc<Server>, Descriptor)> {
     let duplicate = listener.try_clone()?;
     let descriptor = Descriptor(duplicate.as_raw_fd());
-    let server = catch_unwind(|| Server::from_listener(duplicate, tls))
+    let server = brake::fit(|| catch_unwind(|| Server::from_listener(duplicate, tls)))
         .map_err(|_| io::Error::other("no thread can be started"))?;
     Ok((Arc::new(server.map_err(io::Error::other)?), descriptor))
 }

@@ -8,9 +8,14 @@ use std::net::SocketAddr;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
+
 use super::Shared;
+use super::acceptor::Acceptor;
+use super::brake::Halt;
 use super::limits::{HEAD_BYTES, UNFINISHED_HEADS_MEMORY};
 use super::sockets::{Cut, End};
+use crate::locks::Unpoisoned;
 use crate::os::{self, Descriptor};
 
 /// Processor time between looks at memory, and the growth that calls for a look at the sockets.
@@ -45,10 +50,10 @@ pub struct FloodWatch {
 }
 
 impl FloodWatch {
-    pub fn run(shared: &Weak<Shared>) {
+    pub fn run(shared: &Weak<Shared>, acceptor: &Weak<Acceptor>, halts: Option<Receiver<Halt>>) {
         // Untouched, the room costs nothing.
         let mut watch = Self { meters: Vec::with_capacity(2048), cuts: Vec::with_capacity(256) };
-        let mut lowest = u64::MAX;
+        let (mut lowest, mut halt) = (u64::MAX, None);
         while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
             let memory = shared.sockets.process_memory();
             lowest = lowest.min(memory);
@@ -58,9 +63,14 @@ impl FloodWatch {
                 watch.cut_off(&shared, memory - lowest);
                 shared.bell.ring();
                 lowest = memory;
+                if let Some((halt, acceptor)) = halt.take().zip(acceptor.upgrade()) {
+                    *shared.halt.lock().unpoisoned() = Some(halt);
+                    acceptor.wake_reader();
+                }
             }
-            drop(shared);
-            if !os::await_processor_time(LOOK_MILLIS) {
+            drop((shared, halt));
+            halt = halts.as_ref().and_then(|halts| halts.recv().ok());
+            if halts.is_none() && !os::await_processor_time(LOOK_MILLIS) {
                 std::thread::sleep(Duration::from_millis(20));
             }
         }
@@ -70,7 +80,11 @@ impl FloodWatch {
         let large = if shared.secure { LARGE_TLS_HEAD } else { LARGE_HEAD };
         let (is_flooded, mut next) = (shared.is_flooded(), 0);
         for (descriptor, _) in shared.sockets.all() {
-            let (Some(peer), Some(traffic)) = (descriptor.peer(), descriptor.traffic()) else {
+            let Some(traffic) = descriptor.traffic() else { continue };
+            let Some(peer) = descriptor.peer() else {
+                if traffic.unread > 0 {
+                    shared.sockets.discard_if_reset(descriptor);
+                }
                 continue;
             };
             let place = descriptor.0.unsigned_abs() as usize;

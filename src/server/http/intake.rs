@@ -53,21 +53,22 @@ impl Queues {
         while !shared.is_stopping() {
             // tiny_http queues pipelined requests without limit. Only by taking them faster than
             // they are served do we see who sends too many.
-            for _ in 0..ADMISSIONS_PER_TURN {
-                let Ok(Some(request)) = self.current.try_recv() else {
-                    self.gone.drain(..).for_each(|peer| shared.connections.forget(peer));
-                    break;
-                };
-                self.admit(request, shared);
+            let is_emptied = (0..ADMISSIONS_PER_TURN).any(|_| {
+                let request = self.current.try_recv().ok().flatten();
+                request.map(|request| self.admit(request, shared)).is_none()
+            });
+            if is_emptied {
+                self.gone.drain(..).for_each(|peer| shared.connections.forget(peer));
             }
             self.follow_succession(shared);
             if let Some(next) = self.ready.pop_front() {
                 return Some(next);
             }
             // `try_recv` may have swallowed the wake-up that announced it.
-            if shared.is_stopping() {
-                break;
+            if !is_emptied || shared.is_stopping() {
+                continue;
             }
+            shared.halt.lock().unpoisoned().take();
             // An error is a mere wake-up, or the end of the accepting thread, which the warden sees.
             let request = match self.retired.is_empty() {
                 true => self.current.recv().ok(),

@@ -9,9 +9,11 @@
 //! - the [`closer`] keeps closing out of the way of a burst of answers;
 //! - [`sockets`] finds a connection among the process's descriptors, and ends it;
 //! - the [`warden`] runs a [`sweep`] for idle, stalled and cut ones, and restarts a failed [`acceptor`];
-//! - [`floods`] cuts off request heads that never end.
+//! - [`floods`] cuts off request heads that never end;
+//! - the [`brake`] makes tiny_http wait for that, and for the workers.
 
 mod acceptor;
+pub(crate) mod brake;
 mod budget;
 mod closer;
 mod connection;
@@ -36,6 +38,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use self::acceptor::Acceptor;
+use self::brake::{Enlistment, Halt};
 use self::budget::Budget;
 use self::closer::Closer;
 use self::connection::Connections;
@@ -88,13 +91,16 @@ impl Bound {
             closer: Closer::new(),
             sweeper: Mutex::default(),
             last_flood: Mutex::default(),
+            halt: Mutex::default(),
             stopping: AtomicBool::new(false),
             bell,
         });
         shared.sweeper.lock().unpoisoned().restock();
         let (acceptor, intake) = Acceptor::start(self.listener, tls)?;
         let (acceptor, intake) = (Arc::new(acceptor), Arc::new(Intake::new(intake)));
-        let mut http = Http { shared, acceptor, threads: Vec::new(), _handler: handler };
+        let (_enlistment, halts) = brake::enlist().unzip();
+        let mut http =
+            Http { shared, acceptor, threads: Vec::new(), _enlistment, _handler: handler };
 
         // The connections' threads do half of each request's work, and need cores too.
         let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -104,8 +110,8 @@ impl Bound {
         }
         let (shared, acceptor) = (http.shared.clone(), http.acceptor.clone());
         http.threads.push(spawn("warden", move || warden::patrol(&shared, &acceptor))?);
-        let shared = Arc::downgrade(&http.shared);
-        spawn("floods", move || FloodWatch::run(&shared))?;
+        let (shared, acceptor) = (Arc::downgrade(&http.shared), Arc::downgrade(&http.acceptor));
+        spawn("floods", move || FloodWatch::run(&shared, &acceptor, halts))?;
         Ok(http)
     }
 }
@@ -125,6 +131,8 @@ struct Shared {
     sweeper: Mutex<Sweeper>,
     bell: Arc<Bell>,
     last_flood: Mutex<Option<Instant>>,
+    /// Lasts until the workers have caught up.
+    halt: Mutex<Option<Halt>>,
     stopping: AtomicBool,
 }
 
@@ -159,6 +167,7 @@ pub(crate) struct Http {
     shared: Arc<Shared>,
     acceptor: Arc<Acceptor>,
     threads: Vec<JoinHandle<()>>,
+    _enlistment: Option<Enlistment>,
     _handler: Arc<dyn Handler>,
 }
 

@@ -99,6 +99,15 @@ impl Sockets {
         Ok(Some(Cut(socket)))
     }
 
+    /// Megabytes can outlast a reset, and tiny_http would parse them for nobody.
+    pub fn discard_if_reset(&self, descriptor: Descriptor) {
+        let Ok(socket) = descriptor.duplicate() else { return };
+        let own = Descriptor(socket.as_raw_fd());
+        if own.peer().is_none() && self.our_end(own).is_some() {
+            os::discard_input(&socket);
+        }
+    }
+
     /// Bytes of the process's heaps and stacks, in memory or swapped out.
     pub fn process_memory(&self) -> u64 {
         let [private, resident, swapped] = self.status(["RssAnon:", "VmRSS:", "VmSwap:"]);
