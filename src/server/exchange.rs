@@ -28,6 +28,8 @@ pub(crate) trait Request: Send {
 pub(crate) trait Responder: Send {
     /// Never waits for the client, so any thread may call it.
     fn reply(self: Box<Self>, reply: Reply);
+    /// Whether the server has cut the client off, so that no reply can reach it.
+    fn is_cut_off(&self) -> bool;
 }
 
 /// What the HTTP layer hands requests to.
@@ -36,6 +38,8 @@ pub(crate) trait Handler: Send + Sync {
     fn handle(self: Arc<Self>, request: Box<dyn Request>);
     /// Counts a request or a connection that the HTTP layer refused by itself.
     fn refused(&self, reason: &'static str);
+    /// Says that some parked requests [are cut off](Responder::is_cut_off).
+    fn cut_off(&self) {}
     /// Says, once, that bad clients have tied up so many threads and descriptors for good that
     /// only a new process will get them back.
     fn worn_out(&self) {}

@@ -199,6 +199,10 @@ impl Waiter for Client {
         self.renewed().is_none_or(|caller| refused(&caller, &poll.watches).is_empty())
     }
 
+    fn is_cut_off(&self) -> bool {
+        self.responder.is_cut_off()
+    }
+
     fn answer(self: Box<Self>, poll: &Arc<Poll>, changed: Result<Vec<usize>, Error>) {
         if let Some(refusal) =
             self.renewed().and_then(|caller| refusal(&self.api, &caller, &poll.watches))

@@ -99,6 +99,10 @@ impl Handler for Api {
         self.catalog.metrics.refused(reason);
     }
 
+    fn cut_off(&self) {
+        self.holds.end_those_cut_off();
+    }
+
     fn worn_out(&self) {
         self.settings.on_worn_out.iter().for_each(|tell| tell());
     }

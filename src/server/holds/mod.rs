@@ -34,6 +34,7 @@ pub(crate) struct Poll {
 pub(crate) trait Waiter: Send {
     /// False once its rights no longer cover `poll`.
     fn is_allowed(&self, poll: &Poll) -> bool;
+    fn is_cut_off(&self) -> bool;
     /// `changed` holds places in `poll.watches`. It must not block.
     fn answer(self: Box<Self>, poll: &Arc<Poll>, changed: Result<Vec<usize>>);
 }
@@ -162,6 +163,11 @@ impl Holds {
         self.state().stopped = true;
         self.earlier_timer.notify_one();
         self.end_where(|hold| Some(self.all_stale(&hold.poll)));
+    }
+
+    /// Otherwise a flood of polls would fill the table, a few with each connection.
+    pub fn end_those_cut_off(&self) {
+        self.end_where(|hold| hold.waiter.is_cut_off().then(Vec::new));
     }
 
     fn all_stale(&self, poll: &Poll) -> Vec<usize> {

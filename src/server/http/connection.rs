@@ -8,7 +8,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -34,6 +34,8 @@ pub struct Connections {
     threaded_holds: AtomicUsize,
     most_threaded_holds: usize,
     pub replies_behind_holds: AtomicUsize,
+    /// A connection was forgotten with requests still open.
+    pub has_orphans: AtomicBool,
 }
 
 impl Connections {
@@ -46,6 +48,7 @@ impl Connections {
             // A thread also takes a descriptor.
             most_threaded_holds: limits::HOLDS_WITH_THREADS.min(os::descriptor_limit() / 16),
             replies_behind_holds: AtomicUsize::new(0),
+            has_orphans: AtomicBool::new(false),
         }
     }
 
@@ -69,7 +72,8 @@ impl Connections {
     pub fn forget(&self, peer: SocketAddr) {
         let Some(connection) = self.by_peer.lock().unpoisoned().remove(&peer) else { return };
         let mut state = connection.state();
-        state.last_writer = None;
+        (state.is_forgotten, state.last_writer) = (true, None);
+        self.has_orphans.fetch_or(!state.open.is_empty(), Relaxed);
         if let Some(cut) = state.cut.take() {
             cut.release();
         }
@@ -134,6 +138,7 @@ pub struct State {
     /// When it was last found unfit to go on. Its requests are dropped, and a sweep cuts it.
     pub condemned: Option<Instant>,
     pub cut: Option<Cut>,
+    is_forgotten: bool,
     /// Of the last request dropped. Without a writer tiny_http would hang up, and so tell the peer.
     last_writer: Option<Box<dyn Write + Send>>,
     /// Where the last sweep found its socket.
@@ -250,6 +255,10 @@ impl Ticket {
 
     pub fn is_condemned(&self) -> bool {
         self.connection.state().condemned.is_some()
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        self.connection.state().is_forgotten
     }
 
     /// The connection's socket, if a sweep has found it. A search here would take too long.

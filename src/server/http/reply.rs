@@ -65,6 +65,9 @@ impl Outlet {
         if self.ticket.answer() {
             self.persistence = Persistence::Close;
         }
+        if self.ticket.was_held && self.ticket.is_forgotten() {
+            return;
+        }
         let leases = self.leases_for(&reply);
         if leases.is_none() {
             self.ticket.shared.refused("replies");
@@ -198,6 +201,10 @@ impl Responder for Held {
         if let Some(outlet) = self.0.take() {
             outlet.send(reply);
         }
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.0.as_ref().is_some_and(|outlet| outlet.ticket.is_forgotten())
     }
 }
 

@@ -72,6 +72,11 @@ pub fn patrol(shared: &Shared, acceptor: &Acceptor) {
                 sweeper.restock();
             }
             drop(sweeper);
+            if shared.connections.has_orphans.swap(false, SeqCst)
+                && let Some(handler) = shared.handler.upgrade()
+            {
+                handler.cut_off();
+            }
             outage.note(shared, is_exhausted, findings.stuck);
             let mut pause = if findings.unsettled { SOON } else { shared.timeouts.patrol };
             if releases.run(shared) {
