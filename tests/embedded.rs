@@ -8,7 +8,10 @@ mod support;
 use support::{Http, wait_until};
 use tinacos::Key;
 use tinacos::client::Client;
-use tinacos::server::Error;
+use tinacos::server::{Allocator, Error};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator(std::alloc::System);
 
 fn count(kind: &str) -> usize {
     std::fs::read_dir(format!("/proc/self/{kind}")).unwrap().count()
@@ -34,6 +37,12 @@ fn the_handle_serves_its_host_and_its_drop_gives_everything_back() {
     let mirror = support::builder().auth(true).upstream(Client::builder(address)).start().unwrap();
     assert_eq!(mirror.get(&key).unwrap().as_deref(), Some("from afar"));
     assert!(matches!(mirror.publish(&key, "1"), Err(Error::Mirror(_))));
+    // Enough to halt the parsing for both servers a few times.
+    let long = "x".repeat(1 << 20);
+    for _ in 0..8 {
+        let target = format!("/v1/cs/configs?dataId=a&group=DEFAULT_GROUP&unknown={long}");
+        assert_eq!(http.send("GET", &target, b"").answer().text(), "from afar");
+    }
     let poll = http.poll(30_000, &[("b", "")]);
     http.wait_for_holds(2);
     drop((mirror, server));

@@ -1,14 +1,11 @@
 //! Requests that never end, or are too large.
 
-use std::io::{self, ErrorKind};
-use std::net::{Shutdown, SocketAddr};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::thread;
-use std::time::Instant;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::support::{PATIENCE, wait_until};
 use crate::target::{CONFIGS, MIB, Target, Transport, Wire, get, head, key, post};
 
 on_both_transports!(
@@ -21,14 +18,26 @@ on_both_transports!(
 
 const BODY_BYTES: usize = tinacos::protocol::limits::BODY_BYTES;
 
-fn send_until_cut(wire: &mut Wire, block: &str) {
+/// How each starts, and what it repeats.
+pub const ENDLESS_HEADS: [(&str, &str); 4] = [
+    ("GET /", "a"),
+    ("GET / HTTP/1.1\r\n\r\nGET /", "a"),
+    ("GET / HTTP/1.1\r\nLong: ", "a"),
+    ("GET / HTTP/1.1\r\n", "a:b\r\n"),
+];
+
+pub fn block_of(piece: &str) -> String {
+    piece.repeat((64 << 10) / piece.len())
+}
+
+pub fn send_until_cut(wire: &mut Wire, block: &str) {
     let end = (0..4_000).find_map(|_| wire.try_send(block).err());
     assert_ne!(end.expect("the flood is cut off").kind(), ErrorKind::WouldBlock);
 }
 
 /// Sends `start`, and then `piece` until the server ends each connection.
 fn flood(target: &Target, connections: usize, start: &str, piece: &str) {
-    let block = piece.repeat((64 << 10) / piece.len());
+    let block = block_of(piece);
     target.survives(64 * MIB, || {
         thread::scope(|scope| {
             for _ in 0..connections {
@@ -40,13 +49,7 @@ fn flood(target: &Target, connections: usize, start: &str, piece: &str) {
 }
 
 fn endless_heads_are_cut_off(transport: Transport) {
-    let after_a_request = get("absent") + "GET /";
-    for (start, piece) in [
-        ("GET /", "a"),
-        (&after_a_request, "a"),
-        ("GET / HTTP/1.1\r\nLong: ", "a"),
-        ("GET / HTTP/1.1\r\n", "a:b\r\n"),
-    ] {
+    for (start, piece) in ENDLESS_HEADS {
         let target = Target::start(transport);
         for connections in [1, 20] {
             flood(&target, connections, start, piece);
@@ -76,41 +79,6 @@ fn endless_pipelining_is_cut_off(transport: Transport) {
 }
 
 #[test]
-fn endless_pipelining_that_reconnects_starves_nobody() {
-    let held = crate::target::poll(["never"]);
-    for (piece, reads) in [(get("absent"), false), (get("absent"), true), (held, true)] {
-        let (target, block) = (Target::start(Transport::Plain), piece.repeat(800));
-        let (floods, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let end = Instant::now() + PATIENCE;
-        let flood_again_and_again = || {
-            while !is_over.load(Relaxed) && Instant::now() < end {
-                let mut wire = target.try_connect().unwrap();
-                let mut answers = wire.socket.try_clone().unwrap();
-                if reads {
-                    // It comes back at the first sign of an end.
-                    thread::spawn(move || {
-                        let _ = io::copy(&mut answers, &mut io::sink());
-                        answers.shutdown(Shutdown::Both)
-                    });
-                }
-                send_until_cut(&mut wire, &block);
-                floods.fetch_add(1, Relaxed);
-            }
-        };
-        target.survives(64 * MIB, || {
-            thread::scope(|scope| {
-                (0..20).for_each(|_| drop(scope.spawn(flood_again_and_again)));
-                wait_until("each has come back", || {
-                    target.serves_others();
-                    floods.load(Relaxed) >= 40
-                });
-                is_over.store(true, Relaxed);
-            });
-        });
-    }
-}
-
-#[test]
 fn a_new_connection_from_a_floods_port_is_served() {
     let target = Target::start(Transport::Plain);
     let connect_from = |address: SocketAddr| {
@@ -134,7 +102,7 @@ fn a_flood_that_cannot_be_muted_is_cut_off() {
         target.survives(64 * MIB, || {
             let mut wire = target.send(start);
             wire.socket.set_ttl(255).unwrap();
-            send_until_cut(&mut wire, &piece.repeat((64 << 10) / piece.len()));
+            send_until_cut(&mut wire, &block_of(piece));
         });
     }
 }

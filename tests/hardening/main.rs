@@ -36,5 +36,6 @@ mod disks;
 mod exhaustion;
 mod floods;
 mod scale;
+mod sieges;
 mod stalls;
 mod target;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::support::{Answer, PATIENCE, Process, form, wait_until};
+use crate::support::{Answer, PATIENCE, Process, form, status_of, wait_until};
 
 pub const MIB: usize = 1 << 20;
 pub const CONFIGS: &str = "/nacos/v1/cs/configs";
@@ -110,12 +110,8 @@ impl Target {
         }
     }
 
-    /// A number from the process's status file.
     pub fn status(&self, field: &str) -> usize {
-        let text = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id()));
-        let text = text.unwrap();
-        let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        value.unwrap().split_whitespace().next().unwrap().parse().unwrap()
+        status_of(self.process.child.id(), field)
     }
 
     pub fn memory(&self) -> usize {

@@ -118,7 +118,8 @@ impl Holds {
         let changed = if moved { self.all_stale(&hold.poll) } else { Vec::new() };
         let full =
             |limit: usize, what| Err(Error::Unavailable(format!("over {limit} {what} are held")));
-        let answer = if !changed.is_empty() || !hold.waiter.is_allowed(&hold.poll) {
+        let may_wait = hold.waiter.is_allowed(&hold.poll) && !hold.waiter.is_cut_off();
+        let answer = if !changed.is_empty() || !may_wait {
             Ok(changed)
         } else if state.stopped {
             Err(Error::stopping())
