@@ -22,22 +22,19 @@ pub struct Allocator<A = System>(pub A);
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        brake::charge(layout.size());
+        brake::charge(layout.size(), layout.align());
         unsafe { self.0.alloc(layout) }
     }
 
     #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        brake::charge(layout.size());
+        brake::charge(layout.size(), layout.align());
         unsafe { self.0.alloc_zeroed(layout) }
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // Only text counts: tiny_http's queue grows under a lock that the workers need.
-        if layout.align() == 1 {
-            brake::charge(size.saturating_sub(layout.size()));
-        }
+        brake::charge(size.saturating_sub(layout.size()), layout.align());
         unsafe { self.0.realloc(block, layout, size) }
     }
 

@@ -18,8 +18,9 @@ pub(crate) trait Request: Send {
     fn peer(&self) -> IpAddr;
     /// Moves the body out. It counts against the budget for bodies until `reply` or `park`.
     fn take_body(&mut self) -> Vec<u8>;
-    /// Frees all that a long hold does not need.
-    fn park(self: Box<Self>) -> Box<dyn Responder>;
+    /// Frees all that a long hold does not need. Only a poll that will be held has `held_keys`,
+    /// and lets the connection's next request start.
+    fn park(self: Box<Self>, held_keys: Option<usize>) -> Box<dyn Responder>;
     /// See [`Responder::reply`].
     fn reply(self: Box<Self>, reply: Reply);
 }
@@ -28,7 +29,7 @@ pub(crate) trait Request: Send {
 pub(crate) trait Responder: Send {
     /// Never waits for the client, so any thread may call it.
     fn reply(self: Box<Self>, reply: Reply);
-    /// Whether the server has cut the client off, so that no reply can reach it.
+    /// Whether the connection is cut or reset, so that there is no point in waiting.
     fn is_cut_off(&self) -> bool;
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 use std::thread;
+#[cfg(feature = "cli")]
+use std::time::Duration;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, unbounded};
@@ -113,32 +115,42 @@ fn more_content_than_one_answer_holds_arrives_in_batches() {
 #[cfg(feature = "cli")]
 #[ignore = "starts 5,000 clients, and needs --release"]
 fn five_thousand_clients_watch_again_within_ten_seconds_of_a_restart_long_form() {
-    use std::time::Duration;
-
-    use crate::support::Process;
-
-    const CLIENTS: usize = 5_000;
     if cfg!(debug_assertions) {
         panic!("use --release: unoptimised, these clients would swamp the machine");
     }
+    // Long enough for every client to reach its longest pause.
+    let time = time_to_watch_again(5_000, Duration::from_secs(8));
+    println!("all were watching again after {time:?}");
+    assert!(time < Duration::from_secs(10));
+}
+
+#[test]
+#[cfg(feature = "cli")]
+fn fifty_clients_watch_again_after_a_restart() {
+    time_to_watch_again(50, Duration::ZERO);
+}
+
+#[cfg(feature = "cli")]
+fn time_to_watch_again(count: usize, outage: Duration) -> Duration {
+    use crate::support::Process;
+
     tinacos::server::tune_process();
     let data = tempfile::tempdir().unwrap();
-    let server = Process::serve(data.path(), &[]);
-    let clients: Vec<_> = (0..CLIENTS).map(|_| client(server.address)).collect();
+    let server = Process::serve(data.path(), &["--listen", &support::free_address().to_string()]);
+    let clients: Vec<_> = (0..count).map(|_| client(server.address)).collect();
     let watchers: Vec<_> = clients.iter().map(|client| Watcher::new(client, "a")).collect();
-    server.http().wait_for_holds(CLIENTS);
+    server.http().wait_for_holds(count);
 
     let address = server.address.to_string();
     drop(server);
-    // Long enough for every client to reach its longest pause.
-    thread::sleep(Duration::from_secs(8));
+    thread::sleep(outage);
     let server = Process::serve(data.path(), &["--listen", &address]);
     let restarted = Instant::now();
-    server.http().wait_for_holds(CLIENTS);
-    println!("all were watching again after {:?}", restarted.elapsed());
-    assert!(restarted.elapsed() < Duration::from_secs(10));
+    server.http().wait_for_holds(count);
+    let time = restarted.elapsed();
     server.http().publish("a", "1");
     watchers.iter().for_each(|watcher| drop(watcher.expect("1")));
     // Before the server, so that they do not all start retrying.
     drop(clients);
+    time
 }

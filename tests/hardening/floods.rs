@@ -6,7 +6,8 @@ use std::thread;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::target::{CONFIGS, MIB, Target, Transport, Wire, get, head, key, post};
+use crate::support::wait_until;
+use crate::target::{CONFIGS, MIB, Target, Transport, Wire, get, head, key, poll, post};
 
 on_both_transports!(
     endless_heads_are_cut_off,
@@ -27,7 +28,7 @@ pub const ENDLESS_HEADS: [(&str, &str); 4] = [
 ];
 
 pub fn block_of(piece: &str) -> String {
-    piece.repeat((64 << 10) / piece.len())
+    piece.repeat((64usize << 10).div_ceil(piece.len()))
 }
 
 pub fn send_until_cut(wire: &mut Wire, block: &str) {
@@ -69,13 +70,36 @@ fn endless_pipelining_is_cut_off(transport: Transport) {
             target.serves_others();
         });
     }
-    let held = crate::target::poll(["never"]);
-    for (start, piece) in [("", &*get("absent")), (&held, &get("absent")), ("", &held)] {
+    let (held, large) = (poll(["never"]), poll(0..5_000));
+    for (start, piece) in [("", &get("absent")), (&held, &get("absent")), ("", &held), ("", &large)]
+    {
         let target = Target::start(transport);
         for connections in [1, 20] {
             flood(&target, connections, start, piece);
         }
     }
+}
+
+#[test]
+fn a_flood_cannot_hide_behind_a_refusal_that_waits() {
+    let start = poll(["never"]) + &head("GET", "/", &"a: b\r\n".repeat(201)) + "GET /";
+    flood(&Target::start(Transport::Plain), 20, &start, "a");
+}
+
+#[test]
+fn a_flood_cannot_hide_behind_answers_to_earlier_polls() {
+    let target = Target::start(Transport::Plain);
+    let ids: Vec<_> = (0..7).map(|id| format!("id-{id}")).collect();
+    let mut wire = target.send(ids.iter().map(|id| poll([id])).collect::<String>() + "GET /");
+    wait_until("all are held", || target.held_polls() == 7);
+    target.survives(64 * MIB, || {
+        // The line doubles after each answer, to 256 MiB.
+        let end = ids.iter().zip(1..).find_map(|(id, round)| {
+            target.publish(id, "changed");
+            (0..1 << round).find_map(|_| wire.try_send("a".repeat(MIB)).err())
+        });
+        assert_ne!(end.expect("the flood is cut off").kind(), ErrorKind::WouldBlock);
+    });
 }
 
 #[test]

@@ -77,3 +77,13 @@ fn long_form_listeners() {
 fn long_form_configs() {
     [10_000, 100_000].into_iter().for_each(configs);
 }
+
+#[test]
+#[ignore = "takes hundreds of megabytes"]
+fn long_form_held_keys_have_a_limit() {
+    let (target, request) = (Target::start(Transport::Plain), poll(0..10_000));
+    let _listeners: Vec<_> = (0..200).map(|_| target.send(&request)).collect();
+    wait_until("all are held", || target.held_polls() == 200);
+    println!("2,000,000 held keys: {} MiB", target.memory() / MIB);
+    assert!(target.send(poll(["more"])).answer().with_status(503).contains("2000000 keys"));
+}

@@ -10,7 +10,7 @@ use socket2::SockRef;
 
 use crate::floods::{ENDLESS_HEADS, block_of, send_until_cut};
 use crate::support::{PATIENCE, wait_until};
-use crate::target::{MIB, Target, Transport, Wire, get, poll};
+use crate::target::{MIB, Target, Transport, Wire, get, poll, publish};
 
 on_both_transports!(endless_heads_that_reconnect_starve_nobody);
 
@@ -33,17 +33,21 @@ fn besiege(target: &Target, after: After, flood: impl Fn(Wire) + Sync) {
         while !is_over.load(Relaxed) && started.elapsed() < PATIENCE {
             flood(target.try_connect().unwrap());
             let is_enough = match after {
-                After::Connections(count) => floods.fetch_add(1, Relaxed) >= count,
+                After::Connections(count) => floods.fetch_add(1, Relaxed) + 1 >= count,
                 After::Time(time) => started.elapsed() > time,
             };
             is_over.fetch_or(is_enough, Relaxed);
         }
     };
+    // Its body is larger than a head may be meanwhile.
+    let (mut regular, request) = (target.send(get("absent")), publish("a", &"x".repeat(12_000)));
+    regular.answer().with_status(404);
     target.survives(64 * MIB, || {
         thread::scope(|scope| {
             (0..SENDERS).for_each(|_| drop(scope.spawn(flood_again_and_again)));
             wait_until("the floods have come back", || {
                 target.serves_others();
+                assert_eq!(regular.call(&request).text(), "true");
                 is_over.load(Relaxed)
             });
         });

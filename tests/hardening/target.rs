@@ -95,7 +95,7 @@ impl Target {
         status.json()["heldPolls"].as_u64().unwrap()
     }
 
-    /// A publish, a get and a notification work, and sooner than a stall would time out.
+    /// A publish, a get and a notification work, and in an optimised build within a second.
     #[track_caller]
     pub fn serves_others(&self) {
         let started = Instant::now();
@@ -105,9 +105,11 @@ impl Target {
         self.publish(&data_id, &content);
         assert_eq!(listener.answer().changed(), [data_id.as_str()]);
         assert_eq!(self.send(get(&data_id)).answer().text(), content);
-        if started.elapsed() > Duration::from_millis(250) {
-            println!("an ordinary publish, get and notification took {:?}", started.elapsed());
+        let time = started.elapsed();
+        if time > Duration::from_millis(250) {
+            println!("an ordinary publish, get and notification took {time:?}");
         }
+        assert!(cfg!(debug_assertions) || time < Duration::from_secs(1));
     }
 
     pub fn status(&self, field: &str) -> usize {

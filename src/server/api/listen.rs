@@ -60,8 +60,8 @@ pub(super) fn poll(call: &mut Call) -> Result<Step> {
     Ok(Step::Defer(Box::new(move |call| {
         let Call { api, request, caller, started, .. } = call;
         let time = started.elapsed();
-        let waiter =
-            Box::new(Client { api: api.clone(), responder: request.park(), caller, inline, time });
+        let responder = request.park(terms.map(|_| poll.watches.len()));
+        let waiter = Box::new(Client { api: api.clone(), responder, caller, inline, time });
         match terms {
             Some(terms) => api.holds.park(poll, compared_at, terms, waiter),
             None => {

@@ -64,10 +64,11 @@ pub struct Halt {
 /// A server's place among those that look at each halt.
 pub struct Enlistment(Sender<Halt>);
 
-/// `None` if the program has another allocator.
+/// `None` if the program has another allocator, or may not name its threads.
 pub fn enlist() -> Option<(Enlistment, Receiver<Halt>)> {
     let (guard, halts) = crossbeam_channel::bounded(1);
-    ROLE.get().map(|_| {
+    let works = ROLE.get().is_some() && fit(|| os::ThreadName::current().text() == ACCEPTOR_NAME);
+    works.then(|| {
         BRAKE.lock().unpoisoned().guards.push(guard.clone());
         (Enlistment(guard), halts)
     })
@@ -90,21 +91,23 @@ pub fn fit<T>(start: impl FnOnce() -> T) -> T {
 
 /// Called before each allocation in the process.
 #[inline]
-pub fn charge(bytes: usize) {
+pub fn charge(bytes: usize, alignment: usize) {
     let cost = bytes + BLOCK_OVERHEAD;
     match CREDIT.get().checked_sub(cost) {
         Some(rest) => CREDIT.set(rest),
-        None => renew_credit(cost),
+        None => renew_credit(cost, alignment == 1),
     }
 }
 
 #[cold]
-fn renew_credit(cost: usize) {
+fn renew_credit(cost: usize, is_text: bool) {
     // Waiting allocates too.
     let rest = CREDIT.replace(usize::MAX);
     let Some(role) = ROLE.get() else { return take_role() };
     match role {
         Role::Acceptor => wait_behind_parsers(),
+        // Queues and channels grow under locks that the workers need; text does not.
+        Role::Parser if !is_text => return CREDIT.set(0),
         Role::Parser => pass_brake(PARSER_ALLOWANCE - rest + cost),
         Role::Other => {}
     }

@@ -60,11 +60,14 @@ impl Connections {
         self.by_peer.lock().unpoisoned().entry(peer).or_insert_with(new).clone()
     }
 
-    /// A connection's count of steps, and whether a body is being read from it.
+    /// A connection's count of arrivals, and whether a body is being read from it.
     pub fn progress(&self, peer: SocketAddr) -> (u64, bool) {
         self.by_peer.lock().unpoisoned().get(&peer).map_or((0, false), |connection| {
             let state = connection.state();
-            (state.steps, state.transfer.is_some_and(|(transfer, _)| transfer != Transfer::Reply))
+            (
+                state.arrivals,
+                state.transfer.is_some_and(|(transfer, _)| transfer != Transfer::Reply),
+            )
         })
     }
 
@@ -130,8 +133,10 @@ pub struct State {
     send_room: usize,
     /// With the time at which it last moved.
     pub transfer: Option<(Transfer, Instant)>,
-    /// Goes up whenever a request starts, has its body, is held or ends, and on a cut.
+    /// Goes up whenever a request starts, has its body, is held or ends.
     pub steps: u64,
+    /// Goes up when a head or a body has ended, and on a cut: what came before is no endless head.
+    arrivals: u64,
     pub threaded_hold: bool,
     /// No further request will be read, so the next answer must say so.
     pub ending: bool,
@@ -158,7 +163,7 @@ impl State {
     /// A connection that has to be cut twice was not stopped by muting.
     pub fn note_cut(&mut self, cut: Cut) {
         self.condemned.get_or_insert_with(Instant::now);
-        self.steps += 1;
+        self.arrivals += 1;
         if let Some(earlier) = self.cut.replace(cut) {
             earlier.abort();
         }
@@ -192,6 +197,7 @@ impl Connection {
     /// Must see a connection's requests in their order.
     pub fn admit(self: &Arc<Self>, request: tiny_http::Request, shared: &Arc<Shared>) -> Admission {
         let mut state = self.state();
+        state.arrivals += 1;
         let overflows = state.waiting_bytes > limits::PIPELINE_BYTES;
         if overflows || state.open.len() > limits::PIPELINE_HOLDS || state.condemned.is_some() {
             return Admission::Dropped(request, state.condemned.replace(Instant::now()).is_none());
@@ -246,6 +252,7 @@ impl Ticket {
         let mut state = self.connection.state();
         state.transfer = None;
         state.steps += 1;
+        state.arrivals += 1;
     }
 
     pub fn condemn(&self) {
@@ -255,6 +262,11 @@ impl Ticket {
 
     pub fn is_condemned(&self) -> bool {
         self.connection.state().condemned.is_some()
+    }
+
+    /// Whether every earlier request on the connection is answered.
+    pub fn is_first(&self) -> bool {
+        self.connection.state().open.first() == Some(&self.number)
     }
 
     pub fn is_forgotten(&self) -> bool {
@@ -351,7 +363,9 @@ impl Drop for Ticket {
         state.open.retain(|&number| number != self.number);
         state.answering -= usize::from(self.is_answering);
         state.steps += 1;
-        state.transfer = None;
+        if let Some((Transfer::Body | Transfer::Refusal, _)) = state.transfer.take() {
+            state.arrivals += 1;
+        }
         self.pass_turn(state);
     }
 }

@@ -33,8 +33,8 @@ const MOST_INFLATION: u64 = 100;
 #[derive(Clone, Copy, Default)]
 struct Meter {
     peer: Option<SocketAddr>,
-    /// The connection's count of steps when `accounted` was set.
-    steps: u64,
+    /// The connection's count of arrivals when `accounted` was set.
+    arrivals: u64,
     /// Bytes that are known to belong to finished heads and to bodies.
     accounted: u64,
     /// Bytes since then if they make a large head, how many of them are new, and what they cost.
@@ -96,11 +96,11 @@ impl FloodWatch {
             if meter.peer != Some(peer) || traffic.consumed < meter.accounted + meter.head {
                 *meter = Meter { peer: Some(peer), ..Meter::default() };
             }
-            let (steps, is_in_body) = shared.connections.progress(peer);
-            if is_in_body || steps != meter.steps {
+            let (arrivals, is_in_body) = shared.connections.progress(peer);
+            if is_in_body || arrivals != meter.arrivals {
                 *meter = Meter {
                     peer: Some(peer),
-                    steps,
+                    arrivals,
                     accounted: traffic.consumed,
                     ..Meter::default()
                 };

@@ -25,6 +25,8 @@ pub const TRANSFERS: usize = 1_024;
 pub const PIPELINE_BYTES: usize = 256 << 10;
 /// Polls held at once on one connection.
 pub const PIPELINE_HOLDS: usize = 16;
+/// Keys in a poll that is held behind another.
+pub const PIPELINE_KEYS: usize = 100;
 /// Replies, on all connections, that wait behind a held poll.
 pub const REPLIES_BEHIND_HOLDS: usize = 256;
 /// Held polls that may keep their connection's thread, and so their keep-alive.

@@ -12,7 +12,7 @@ use tiny_http::{Header, Response, StatusCode};
 use super::budget::Lease;
 use super::closer;
 use super::connection::{Route, Ticket, Transfer};
-use super::limits::{REPLIES_BEHIND_HOLDS, SMALL_REPLY};
+use super::limits::{PIPELINE_KEYS, REPLIES_BEHIND_HOLDS, SMALL_REPLY};
 use crate::server::exchange::{Reply, Responder};
 
 /// A reply has moved when the socket has taken this much more of it.
@@ -54,11 +54,17 @@ impl Outlet {
         Self { writer, ticket, persistence, wants_body }
     }
 
-    pub fn hold(mut self) -> Box<dyn Responder> {
-        // Under TLS the thread waits for the answer, whatever happens to its socket.
-        let can_end_thread = self.persistence != Persistence::Close && !self.ticket.shared.secure;
-        self.ticket.hold(can_end_thread);
-        Box::new(Held(Some(self)))
+    pub fn park(mut self, held_keys: Option<usize>) -> Box<dyn Responder> {
+        let is_excess = held_keys > Some(PIPELINE_KEYS) && !self.ticket.is_first();
+        if is_excess {
+            self.ticket.shared.refused("pipeline");
+            self.ticket.condemn();
+        }
+        if held_keys.is_some() {
+            // Under TLS the thread waits for the answer, whatever happens to its socket.
+            self.ticket.hold(self.persistence != Persistence::Close && !self.ticket.shared.secure);
+        }
+        Box::new(Held { outlet: Some(self), is_excess })
     }
 
     pub fn send(mut self, mut reply: Reply) {
@@ -194,23 +200,26 @@ pub fn send_then_skip_body(request: tiny_http::Request, reply: &Reply) {
 }
 
 /// A held poll's outlet, until it is answered.
-struct Held(Option<Outlet>);
+struct Held {
+    outlet: Option<Outlet>,
+    is_excess: bool,
+}
 
 impl Responder for Held {
     fn reply(mut self: Box<Self>, reply: Reply) {
-        if let Some(outlet) = self.0.take() {
+        if let Some(outlet) = self.outlet.take() {
             outlet.send(reply);
         }
     }
 
     fn is_cut_off(&self) -> bool {
-        self.0.as_ref().is_some_and(|outlet| outlet.ticket.is_forgotten())
+        self.is_excess || self.outlet.as_ref().is_some_and(|outlet| outlet.ticket.is_forgotten())
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if let Some(outlet) = self.0.take() {
+        if let Some(outlet) = self.outlet.take() {
             outlet.send(unanswered());
         }
     }

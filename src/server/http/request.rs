@@ -156,9 +156,11 @@ impl Incoming {
             Framing::Length(length @ ..=SMALL_BODY) if !self.head.expects_continue => {
                 // While the body is unread, tiny_http neither uses nor closes the socket.
                 let Some(socket) = self.ticket.descriptor() else { return false };
+                self.ticket.note_moved(Transfer::Body);
                 let is_whole =
                     socket.set_nonblocking(true) && self.read_up_to(length).unwrap_or(false);
                 socket.set_nonblocking(false);
+                self.ticket.note_body_ended();
                 is_whole
             }
             _ => false,
@@ -245,10 +247,12 @@ impl Incoming {
         let has_begun = !body.is_empty();
         drop((body, leases));
         ticket.shared.refused(reason);
+        if let Framing::Preread(_) = head.framing {
+            return outlet(request, ticket, head.persistence).send(answer);
+        }
         ticket.note_moved(Transfer::Refusal);
         ticket.shared.bell.ring();
         match head.framing {
-            Framing::Preread(_) => outlet(request, ticket, head.persistence).send(answer),
             Framing::Length(_) if !head.upgrade => reply::send_then_skip_body(request, &answer),
             _ => {
                 if has_begun {
@@ -321,8 +325,8 @@ impl Request for Exchange {
         std::mem::take(&mut self.body)
     }
 
-    fn park(mut self: Box<Self>) -> Box<dyn Responder> {
-        self.outlet().hold()
+    fn park(mut self: Box<Self>, held_keys: Option<usize>) -> Box<dyn Responder> {
+        self.outlet().park(held_keys)
     }
 
     fn reply(mut self: Box<Self>, reply: Reply) {

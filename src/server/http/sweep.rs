@@ -83,7 +83,7 @@ impl Sweeper {
     pub fn sweep(&mut self, shared: &Shared, is_exhausted: bool) -> Findings {
         self.count += 1;
         let mut judge = Judge::new(shared, is_exhausted);
-        let (mut finished, mut served_their_time) = (Vec::new(), Vec::new());
+        let (mut finished, mut gone) = (Vec::new(), Vec::new());
         let open_requests = || shared.connections.open_requests.load(Relaxed);
         let (open_before, mut open_on_live_sockets) = (open_requests(), 0);
         for (descriptor, local) in shared.sockets.all() {
@@ -120,15 +120,24 @@ impl Sweeper {
                 judge.unsettled = true;
                 let was_cut = state.cut.is_some() || state.observed.sweep != self.count;
                 if was_cut && judge.now.saturating_duration_since(since) > QUARANTINE {
-                    served_their_time.push(peer);
+                    gone.push(peer);
                 }
                 return true;
             }
-            // It may have connected after the pass over the descriptors.
-            state.observed.sweep == self.count
-                || state.observed.steps.replace((state.steps, judge.now)).is_none()
+            if state.observed.sweep == self.count {
+                return true;
+            }
+            // It was reset, unless it has connected after the pass over the descriptors.
+            let earlier = state.observed.steps.replace((state.steps, judge.now));
+            if state.is_only_held() {
+                judge.unsettled = true;
+                if earlier.is_some_and(|(steps, _)| steps == state.steps) {
+                    gone.push(peer);
+                }
+            }
+            earlier.is_none()
         });
-        served_their_time.into_iter().for_each(|peer| shared.connections.forget(peer));
+        gone.into_iter().for_each(|peer| shared.connections.forget(peer));
 
         let since = |socket| (socket, self.overdue.get(&socket).copied().unwrap_or(judge.now));
         self.overdue = finished.into_iter().filter_map(Descriptor::identity).map(since).collect();

@@ -19,7 +19,7 @@ struct Puppet(Sender<Box<dyn Responder>>);
 impl Handler for Puppet {
     fn handle(self: Arc<Self>, mut request: Box<dyn Request>) {
         let reply = match request.target() {
-            "/hold" => return self.0.send(request.park()).unwrap(),
+            "/hold" => return self.0.send(request.park(Some(1))).unwrap(),
             "/panic" => panic!("as asked"),
             "/large" => Reply::new(200, TEXT, Body::Owned(vec![b'x'; LARGE])),
             "/split" => Reply::new(200, TEXT, "body").header("Note", "a\r\nEvil: 1\n\n\0"),
@@ -258,6 +258,23 @@ fn idle_and_stalled_connections_are_closed_but_holds_and_other_sockets_are_not()
     drop(server);
     outgoing.write_all(b"?").unwrap();
     assert_eq!(incoming.read(&mut [0]).unwrap(), 1);
+}
+
+#[test]
+fn a_hold_is_let_go_when_its_peer_resets_but_not_when_it_has_only_done_sending() {
+    let server = Fixture::impatient();
+    let mut done = server.send(&get("/hold"));
+    done.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    let awaited = server.next_hold();
+
+    let vanishing = server.send(&get("/hold"));
+    let abandoned = server.next_hold();
+    socket2::SockRef::from(vanishing.0.get_ref()).set_linger(Some(Duration::ZERO)).unwrap();
+    drop(vanishing);
+    wait_until("the reset is seen", || abandoned.is_cut_off());
+    assert!(!awaited.is_cut_off());
+    awaited.reply(Reply::new(200, TEXT, "still here"));
+    assert_eq!(done.reply().1, "still here");
 }
 
 #[test]
