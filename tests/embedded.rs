@@ -37,7 +37,7 @@ fn the_handle_serves_its_host_and_its_drop_gives_everything_back() {
     let mirror = support::builder().auth(true).upstream(Client::builder(address)).start().unwrap();
     assert_eq!(mirror.get(&key).unwrap().as_deref(), Some("from afar"));
     assert!(matches!(mirror.publish(&key, "1"), Err(Error::Mirror(_))));
-    // Enough to halt the parsing for both servers a few times.
+    // Enough to make the parsing wait for both servers.
     let long = "x".repeat(1 << 20);
     for _ in 0..8 {
         let target = format!("/v1/cs/configs?dataId=a&group=DEFAULT_GROUP&unknown={long}");

@@ -71,9 +71,7 @@ fn thirty_thousand_keys_take_ten_threads_and_few_holds() {
 }
 
 fn resident_bytes() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find(|line| line.starts_with("RssAnon")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
+    support::status_of(std::process::id(), "RssAnon") << 10
 }
 
 /// They add about 7 MB, and more where stalls start spare threads. The benchmark has the figure.

@@ -82,21 +82,15 @@ fn an_idle_server_sleeps() {
     let server = Process::serve(folder.path(), &[]);
     let _poll = server.http().poll(30_000, &[("a", "")]);
     server.http().wait_for_holds(1);
-    let wake_ups = || -> i64 {
+    let wake_ups = || -> usize {
         let states = server.thread_states();
-        states.iter().map(|state| proc_number(state, "voluntary_ctxt_switches")).sum()
+        states.iter().map(|state| support::proc_number(state, "voluntary_ctxt_switches")).sum()
     };
     wait_until("it wakes at most three times in a second", || {
         let before = wake_ups();
         std::thread::sleep(Duration::from_secs(1));
-        (0..=3).contains(&(wake_ups() - before))
+        (before..=before + 3).contains(&wake_ups())
     });
-}
-
-/// A field of a file under `/proc`.
-pub fn proc_number(text: &str, field: &str) -> i64 {
-    let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-    value.unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
 
 #[test]

@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use tinacos::Key;
 
 use crate::calls::open;
-use crate::process::proc_number;
 use crate::support::{self, Http, Process};
 
 fn files(folder: &Path) -> Vec<(u64, SystemTime)> {
@@ -85,10 +84,7 @@ fn long_form_native_a_gigabyte_is_served_and_mirrored_within_32_mb() {
     let found = central.get("/v1/tinacos/configs", &[("content", &format!("{:099}", 777))]).json();
     assert_eq!(found["totalCount"], 1);
 
-    let peaks = [server, mirror].map(|process| {
-        let status = fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
-        proc_number(&status, "VmHWM")
-    });
+    let peaks = [server, mirror].map(|process| support::status_of(process.child.id(), "VmHWM"));
     println!("peak resident KiB of the server and the mirror: {peaks:?}");
     assert!(peaks.iter().all(|&peak| peak < 32 << 10), "{peaks:?} KiB");
 }

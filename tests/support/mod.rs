@@ -57,7 +57,11 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// A number from a process's status file.
 pub fn status_of(process: u32, field: &str) -> usize {
-    let text = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    proc_number(&std::fs::read_to_string(format!("/proc/{process}/status")).unwrap(), field)
+}
+
+/// A field of a file under `/proc`.
+pub fn proc_number(text: &str, field: &str) -> usize {
     let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
     value.unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }

@@ -2,7 +2,7 @@
 //!
 //! Twenty flooded threads get twenty times the processor time of the one that would stop them, and
 //! a turn on a core is megabytes. So where [`Allocator`](crate::server::Allocator) is installed,
-//! they may allocate only so much, and then halt until each server has looked at the result.
+//! each server is called to look at what they have allocated, and they wait if it falls behind.
 //! Meanwhile new connections stay in the kernel's backlog.
 
 use std::cell::Cell;
@@ -23,8 +23,8 @@ const PARSER_NAME: &CStr = c"tinacos-parse";
 
 /// Bytes that a parser allocates before it queues up at the brake.
 const PARSER_ALLOWANCE: usize = 64 << 10;
-/// Bytes that all parsers allocate between two halts.
-const ALLOWANCE: usize = 2 << 20;
+/// Bytes that all parsers allocate between two looks.
+const ALLOWANCE: u64 = 2 << 20;
 /// What a block costs besides its bytes. For a short header that is nearly all.
 const BLOCK_OVERHEAD: usize = 32;
 /// With more parsers in the queue, a new connection waits for them.
@@ -46,31 +46,34 @@ thread_local! {
     static CREDIT: Cell<usize> = const { Cell::new(0) };
 }
 
-static BRAKE: Mutex<Brake> = Mutex::new(Brake { spent: 0, guards: Vec::new() });
+/// Bytes since the last look began.
+static SPENT: AtomicU64 = AtomicU64::new(0);
+static BRAKE: Mutex<Brake> = Mutex::new(Brake { last_look: None, guards: Vec::new() });
 /// How often a parser has asked for that lock, and has been through with it.
 static ARRIVED: AtomicU64 = AtomicU64::new(0);
 static PASSED: AtomicU64 = AtomicU64::new(0);
 
 struct Brake {
-    spent: usize,
-    guards: Vec<Sender<Halt>>,
+    /// Disconnects when every guard is through.
+    last_look: Option<Receiver<()>>,
+    guards: Vec<Sender<Look>>,
 }
 
-/// Parsing goes on when this is dropped.
-pub struct Halt {
-    _resume: Sender<()>,
+/// A call to look at memory and to catch up, which is done when this is dropped.
+pub struct Look {
+    _done: Sender<()>,
 }
 
-/// A server's place among those that look at each halt.
-pub struct Enlistment(Sender<Halt>);
+/// A server's place among those that are called.
+pub struct Enlistment(Sender<Look>);
 
 /// `None` if the program has another allocator, or may not name its threads.
-pub fn enlist() -> Option<(Enlistment, Receiver<Halt>)> {
-    let (guard, halts) = crossbeam_channel::bounded(1);
+pub fn enlist() -> Option<(Enlistment, Receiver<Look>)> {
+    let (guard, looks) = crossbeam_channel::bounded(1);
     let works = ROLE.get().is_some() && fit(|| os::ThreadName::current().text() == ACCEPTOR_NAME);
     works.then(|| {
         BRAKE.lock().unpoisoned().guards.push(guard.clone());
-        (Enlistment(guard), halts)
+        (Enlistment(guard), looks)
     })
 }
 
@@ -143,18 +146,29 @@ fn wait_behind_parsers() {
     }
 }
 
-fn pass_brake(spent: usize) {
-    ARRIVED.fetch_add(1, Relaxed);
-    let mut brake = BRAKE.lock().unpoisoned();
-    if brake.spent >= ALLOWANCE {
-        brake.spent = 0;
-        let (resume, resumed) = crossbeam_channel::bounded(0);
-        for guard in &brake.guards {
-            let _ = guard.try_send(Halt { _resume: resume.clone() });
+fn pass_brake(bytes: usize) {
+    let is_due = || SPENT.load(Relaxed) >= ALLOWANCE;
+    if is_due() {
+        ARRIVED.fetch_add(1, Relaxed);
+        let mut brake = BRAKE.lock().unpoisoned();
+        if is_due() {
+            brake.call_guards();
         }
-        drop(resume);
-        let _ = resumed.recv_timeout(PATIENCE);
+        PASSED.fetch_add(1, Relaxed);
     }
-    brake.spent += spent;
-    PASSED.fetch_add(1, Relaxed);
+    SPENT.fetch_add(bytes as u64, Relaxed);
+}
+
+impl Brake {
+    /// One look runs beside the parsing, so ordinary traffic does not wait.
+    fn call_guards(&mut self) {
+        let (done, look) = crossbeam_channel::bounded(0);
+        if let Some(last_look) = self.last_look.replace(look) {
+            let _ = last_look.recv_timeout(PATIENCE);
+        }
+        SPENT.store(0, Relaxed);
+        for guard in &self.guards {
+            let _ = guard.try_send(Look { _done: done.clone() });
+        }
+    }
 }

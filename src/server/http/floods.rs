@@ -12,7 +12,7 @@ use crossbeam_channel::Receiver;
 
 use super::Shared;
 use super::acceptor::Acceptor;
-use super::brake::Halt;
+use super::brake::Look;
 use super::limits::{HEAD_BYTES, UNFINISHED_HEADS_MEMORY};
 use super::sockets::{Cut, End};
 use crate::locks::Unpoisoned;
@@ -50,10 +50,10 @@ pub struct FloodWatch {
 }
 
 impl FloodWatch {
-    pub fn run(shared: &Weak<Shared>, acceptor: &Weak<Acceptor>, halts: Option<Receiver<Halt>>) {
+    pub fn run(shared: &Weak<Shared>, acceptor: &Weak<Acceptor>, looks: Option<Receiver<Look>>) {
         // Untouched, the room costs nothing.
         let mut watch = Self { meters: Vec::with_capacity(2048), cuts: Vec::with_capacity(256) };
-        let (mut lowest, mut halt) = (u64::MAX, None);
+        let (mut lowest, mut look) = (u64::MAX, None);
         while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
             let memory = shared.sockets.process_memory();
             lowest = lowest.min(memory);
@@ -63,14 +63,14 @@ impl FloodWatch {
                 watch.cut_off(&shared, memory - lowest);
                 shared.bell.ring();
                 lowest = memory;
-                if let Some((halt, acceptor)) = halt.take().zip(acceptor.upgrade()) {
-                    *shared.halt.lock().unpoisoned() = Some(halt);
+                if let Some((look, acceptor)) = look.take().zip(acceptor.upgrade()) {
+                    *shared.look.lock().unpoisoned() = Some(look);
                     acceptor.wake_reader();
                 }
             }
-            drop((shared, halt));
-            halt = halts.as_ref().and_then(|halts| halts.recv().ok());
-            if halts.is_none() && !os::await_processor_time(LOOK_MILLIS) {
+            drop((shared, look));
+            look = looks.as_ref().and_then(|looks| looks.recv().ok());
+            if looks.is_none() && !os::await_processor_time(LOOK_MILLIS) {
                 std::thread::sleep(Duration::from_millis(20));
             }
         }

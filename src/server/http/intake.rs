@@ -68,7 +68,7 @@ impl Queues {
             if !is_emptied || shared.is_stopping() {
                 continue;
             }
-            shared.halt.lock().unpoisoned().take();
+            shared.look.lock().unpoisoned().take();
             // An error is a mere wake-up, or the end of the accepting thread, which the warden sees.
             let request = match self.retired.is_empty() {
                 true => self.current.recv().ok(),

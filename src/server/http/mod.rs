@@ -38,7 +38,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use self::acceptor::Acceptor;
-use self::brake::{Enlistment, Halt};
+use self::brake::{Enlistment, Look};
 use self::budget::Budget;
 use self::closer::Closer;
 use self::connection::Connections;
@@ -91,14 +91,14 @@ impl Bound {
             closer: Closer::new(),
             sweeper: Mutex::default(),
             last_flood: Mutex::default(),
-            halt: Mutex::default(),
+            look: Mutex::default(),
             stopping: AtomicBool::new(false),
             bell,
         });
         shared.sweeper.lock().unpoisoned().restock();
         let (acceptor, intake) = Acceptor::start(self.listener, tls)?;
         let (acceptor, intake) = (Arc::new(acceptor), Arc::new(Intake::new(intake)));
-        let (_enlistment, halts) = brake::enlist().unzip();
+        let (_enlistment, looks) = brake::enlist().unzip();
         let mut http =
             Http { shared, acceptor, threads: Vec::new(), _enlistment, _handler: handler };
 
@@ -111,7 +111,7 @@ impl Bound {
         let (shared, acceptor) = (http.shared.clone(), http.acceptor.clone());
         http.threads.push(spawn("warden", move || warden::patrol(&shared, &acceptor))?);
         let (shared, acceptor) = (Arc::downgrade(&http.shared), Arc::downgrade(&http.acceptor));
-        spawn("floods", move || FloodWatch::run(&shared, &acceptor, halts))?;
+        spawn("floods", move || FloodWatch::run(&shared, &acceptor, looks))?;
         Ok(http)
     }
 }
@@ -132,7 +132,7 @@ struct Shared {
     bell: Arc<Bell>,
     last_flood: Mutex<Option<Instant>>,
     /// Lasts until the workers have caught up.
-    halt: Mutex<Option<Halt>>,
+    look: Mutex<Option<Look>>,
     stopping: AtomicBool,
 }
 
