@@ -18,7 +18,7 @@ use crate::server::brake;
 #[derive(Debug)]
 pub struct Allocator<A = System>(pub A);
 
-// SAFETY: `A` gets each call unchanged, and the brake neither unwinds nor reenters itself.
+// SAFETY: `A` gets each call unchanged, and the brake neither unwinds nor recurses.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {

@@ -103,6 +103,19 @@ fn a_flood_cannot_hide_behind_answers_to_earlier_polls() {
 }
 
 #[test]
+fn a_long_url_is_not_blamed_for_memory_that_others_took() {
+    let target = Target::start(Transport::Plain);
+    let (before, request) = (target.memory(), poll(0..10_000));
+    let _listeners: Vec<_> = (0..30).map(|_| target.send(&request)).collect();
+    wait_until("all are held", || target.held_polls() == 30);
+    assert!(target.memory() > before + 16 * MIB);
+    let url = format!("{CONFIGS}?{}&content={}", key("long"), "%7B".repeat(512 << 10));
+    for _ in 0..3 {
+        assert_eq!(target.send(head("POST", &url, "")).answer().text(), "true");
+    }
+}
+
+#[test]
 fn a_new_connection_from_a_floods_port_is_served() {
     let target = Target::start(Transport::Plain);
     let connect_from = |address: SocketAddr| {

@@ -67,11 +67,10 @@ pub struct Look {
 /// A server's place among those that are called.
 pub struct Enlistment(Sender<Look>);
 
-/// `None` if the program has another allocator, or may not name its threads.
+/// `None` if the program has another allocator.
 pub fn enlist() -> Option<(Enlistment, Receiver<Look>)> {
     let (guard, looks) = crossbeam_channel::bounded(1);
-    let works = ROLE.get().is_some() && fit(|| os::ThreadName::current().text() == ACCEPTOR_NAME);
-    works.then(|| {
+    ROLE.get().map(|_| {
         BRAKE.lock().unpoisoned().guards.push(guard.clone());
         (Enlistment(guard), looks)
     })

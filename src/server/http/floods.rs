@@ -1,6 +1,6 @@
 //! Cuts off endless request heads, which tiny_http collects without limit and without a sign.
 //!
-//! They take hundreds of megabytes a second, but they take processor time too. So this thread
+//! They take hundreds of megabytes a second, but they take processor time too. So the watch
 //! wakes by the process's processor clock, which stands still on an idle server, and looks at the
 //! sockets when memory has grown. It shuns the allocator, whose locks a flood keeps taken.
 
@@ -44,35 +44,61 @@ struct Meter {
 }
 
 pub struct FloodWatch {
+    /// Since the sockets were last measured.
+    lowest_memory: u64,
+    /// Since the brake last called.
+    has_measured: bool,
     meters: Vec<Meter>,
     /// Between cutting and noting it, which may allocate. `None` if no descriptor was left.
     cuts: Vec<(SocketAddr, Option<Cut>)>,
 }
 
+pub fn watch_by_the_clock(shared: &Weak<Shared>) {
+    while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
+        shared.floods.lock().unpoisoned().look(&shared);
+        drop(shared);
+        if !os::await_processor_time(LOOK_MILLIS) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+/// That clock stands still while the brake waits for a look, so this takes another thread.
+pub fn watch_for_the_brake(
+    shared: &Weak<Shared>,
+    acceptor: &Weak<Acceptor>,
+    looks: Receiver<Look>,
+) {
+    for look in looks {
+        let Some((shared, acceptor)) = shared.upgrade().zip(acceptor.upgrade()) else { return };
+        let mut watch = shared.floods.lock().unpoisoned();
+        watch.look(&shared);
+        if std::mem::take(&mut watch.has_measured) {
+            drop(watch);
+            // It may be tiny_http's queue that has grown.
+            *shared.look.lock().unpoisoned() = Some(look);
+            acceptor.wake_reader();
+        }
+    }
+}
+
 impl FloodWatch {
-    pub fn run(shared: &Weak<Shared>, acceptor: &Weak<Acceptor>, looks: Option<Receiver<Look>>) {
+    pub fn new() -> Self {
         // Untouched, the room costs nothing.
-        let mut watch = Self { meters: Vec::with_capacity(2048), cuts: Vec::with_capacity(256) };
-        let (mut lowest, mut look) = (u64::MAX, None);
-        while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_stopping()) {
-            let memory = shared.sockets.process_memory();
-            lowest = lowest.min(memory);
-            let step = MEMORY_STEP.max(watch.meters.len() as u64 * MEMORY_STEP_PER_SOCKET);
-            if memory > lowest + step || shared.is_flooded() {
-                watch.measure(&shared);
-                watch.cut_off(&shared, memory - lowest);
-                shared.bell.ring();
-                lowest = memory;
-                if let Some((look, acceptor)) = look.take().zip(acceptor.upgrade()) {
-                    *shared.look.lock().unpoisoned() = Some(look);
-                    acceptor.wake_reader();
-                }
-            }
-            drop((shared, look));
-            look = looks.as_ref().and_then(|looks| looks.recv().ok());
-            if looks.is_none() && !os::await_processor_time(LOOK_MILLIS) {
-                std::thread::sleep(Duration::from_millis(20));
-            }
+        let (meters, cuts) = (Vec::with_capacity(2048), Vec::with_capacity(256));
+        Self { lowest_memory: u64::MAX, has_measured: false, meters, cuts }
+    }
+
+    fn look(&mut self, shared: &Shared) {
+        let memory = shared.sockets.process_memory();
+        self.lowest_memory = self.lowest_memory.min(memory);
+        let growth = memory - self.lowest_memory;
+        let step = MEMORY_STEP.max(self.meters.len() as u64 * MEMORY_STEP_PER_SOCKET);
+        if growth > step || shared.is_flooded() {
+            self.measure(shared);
+            self.cut_off(shared, growth);
+            shared.bell.ring();
+            (self.lowest_memory, self.has_measured) = (memory, true);
         }
     }
 

@@ -90,6 +90,7 @@ impl Bound {
             pool: Pool::new(bell.clone()),
             closer: Closer::new(),
             sweeper: Mutex::default(),
+            floods: Mutex::new(FloodWatch::new()),
             last_flood: Mutex::default(),
             look: Mutex::default(),
             stopping: AtomicBool::new(false),
@@ -110,8 +111,12 @@ impl Bound {
         }
         let (shared, acceptor) = (http.shared.clone(), http.acceptor.clone());
         http.threads.push(spawn("warden", move || warden::patrol(&shared, &acceptor))?);
-        let (shared, acceptor) = (Arc::downgrade(&http.shared), Arc::downgrade(&http.acceptor));
-        spawn("floods", move || FloodWatch::run(&shared, &acceptor, looks))?;
+        let shared = Arc::downgrade(&http.shared);
+        spawn("floods", move || floods::watch_by_the_clock(&shared))?;
+        if let Some(looks) = looks {
+            let (shared, acceptor) = (Arc::downgrade(&http.shared), Arc::downgrade(&http.acceptor));
+            spawn("brake", move || floods::watch_for_the_brake(&shared, &acceptor, looks))?;
+        }
         Ok(http)
     }
 }
@@ -130,6 +135,7 @@ struct Shared {
     closer: Closer,
     sweeper: Mutex<Sweeper>,
     bell: Arc<Bell>,
+    floods: Mutex<FloodWatch>,
     last_flood: Mutex<Option<Instant>>,
     /// Lasts until the workers have caught up.
     look: Mutex<Option<Look>>,
