@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 use crate::server::brake;
 
-/// A global allocator with which a server withstands floods from any number of connections.
+/// A global allocator that bounds the memory which floods of requests can take from a server.
 ///
 /// It passes every call on to `A`. The threads that parse requests wait in it whenever they get
 /// too far ahead of the server's limits; no other thread ever does.

@@ -1,4 +1,5 @@
-//! The system calls that the standard library lacks. All of the crate's `unsafe` is here.
+//! The system calls that the standard library lacks, and the allocator.
+//! All of the crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
 #[cfg(feature = "server")]
