@@ -29,8 +29,8 @@ pub(crate) trait Request: Send {
 pub(crate) trait Responder: Send {
     /// Never waits for the client, so any thread may call it.
     fn reply(self: Box<Self>, reply: Reply);
-    /// Whether the connection is cut or reset, so that there is no point in waiting.
-    fn is_cut_off(&self) -> bool;
+    /// False once the connection is cut or reset, and if it may not hold this poll.
+    fn can_wait(&self) -> bool;
 }
 
 /// What the HTTP layer hands requests to.
@@ -39,8 +39,8 @@ pub(crate) trait Handler: Send + Sync {
     fn handle(self: Arc<Self>, request: Box<dyn Request>);
     /// Counts a request or a connection that the HTTP layer refused by itself.
     fn refused(&self, reason: &'static str);
-    /// Says that some parked requests [are cut off](Responder::is_cut_off).
-    fn cut_off(&self) {}
+    /// Says that some parked requests [can wait](Responder::can_wait) no longer.
+    fn connections_lost(&self) {}
     /// Says, once, that bad clients have tied up so many threads and descriptors for good that
     /// only a new process will get them back.
     fn worn_out(&self) {}

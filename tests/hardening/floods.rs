@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::thread;
+use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
@@ -28,7 +29,7 @@ pub const ENDLESS_HEADS: [(&str, &str); 4] = [
 ];
 
 pub fn block_of(piece: &str) -> String {
-    piece.repeat((64usize << 10).div_ceil(piece.len()))
+    piece.repeat((64 << 10) / piece.len())
 }
 
 pub fn send_until_cut(wire: &mut Wire, block: &str) {
@@ -64,15 +65,14 @@ fn endless_pipelining_is_cut_off(transport: Transport) {
         let target = Target::start(transport);
         return target.survives(64 * MIB, || {
             let mut wire = target.send(get("absent"));
-            wire.socket.set_write_timeout(Some(std::time::Duration::from_secs(1))).unwrap();
+            wire.socket.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
             let block = get("absent").repeat(1_000);
             assert!((0..4_000).any(|_| wire.try_send(&block).is_err()));
             target.serves_others();
         });
     }
-    let (held, large) = (poll(["never"]), poll(0..5_000));
-    for (start, piece) in [("", &get("absent")), (&held, &get("absent")), ("", &held), ("", &large)]
-    {
+    let held = poll(["never"]);
+    for (start, piece) in [("", &*get("absent")), (&held, &get("absent")), ("", &held)] {
         let target = Target::start(transport);
         for connections in [1, 20] {
             flood(&target, connections, start, piece);
@@ -116,20 +116,52 @@ fn a_long_url_is_not_blamed_for_memory_that_others_took() {
 }
 
 #[test]
+fn a_flood_of_large_polls_has_one_held_at_a_time() {
+    let (target, large) = (Target::start(Transport::Plain), poll(0..10_000));
+    let mut wire = target.send(&large);
+    wire.socket.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
+    assert!((0..1_000).any(|_| wire.try_send(&large).is_err()));
+    wait_until("the first is held", || target.held_polls() == 1);
+    target.publish("7", "changed");
+    assert_eq!(wire.answer().changed(), ["7"]);
+}
+
+#[test]
+fn a_flood_of_finished_heads_cannot_wait_behind_polls() {
+    let (target, long) = (Target::start(Transport::Plain), "a:b\r\n".repeat(30_000));
+    let behind_a_get = get("absent") + &head("GET", "/", &long);
+    let refused = head("POST", "/", &format!("{long}Content-Length: 2000\r\n"));
+    for rest in [behind_a_get, refused] {
+        let request = poll(["never"]) + &rest;
+        target.survives(64 * MIB, || {
+            let send = |_| {
+                let mut wire = target.try_connect().unwrap();
+                let _ = wire.try_send(&request);
+                // One at a time, so that no alarm is raised.
+                thread::sleep(Duration::from_millis(100));
+                wire
+            };
+            let _wires: Vec<_> = (0..30).map(send).collect();
+        });
+    }
+}
+
+/// No other test has the address 127.0.0.`host`, so none can take its port in between.
+fn connect_from(target: &Target, host: u8, port: u16) -> Wire {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.bind(&SocketAddr::from(([127, 0, 0, host], port)).into()).unwrap();
+    socket.connect(&target.process.address.into()).unwrap();
+    target.wire(socket.into()).unwrap()
+}
+
+#[test]
 fn a_new_connection_from_a_floods_port_is_served() {
     let target = Target::start(Transport::Plain);
-    let connect_from = |address: SocketAddr| {
-        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-        socket.bind(&address.into()).unwrap();
-        socket.connect(&target.process.address.into()).unwrap();
-        target.wire(socket.into()).unwrap()
-    };
-    // No other test has this address, so none can take the port in between.
-    let mut flood = connect_from(([127, 0, 0, 77], 0).into());
-    let address = flood.socket.local_addr().unwrap();
+    let mut flood = connect_from(&target, 77, 0);
+    let port = flood.socket.local_addr().unwrap().port();
     send_until_cut(&mut flood, &get("absent").repeat(800));
     drop(flood);
-    connect_from(address).call(get("absent")).with_status(404);
+    connect_from(&target, 77, port).call(get("absent")).with_status(404);
 }
 
 #[test]

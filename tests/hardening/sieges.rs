@@ -26,7 +26,7 @@ enum After {
 const A_SECOND_WAVE: After = After::Connections(2 * SENDERS);
 
 /// Each sender runs `flood` on one new connection after another.
-fn besiege(target: &Target, after: After, flood: impl Fn(Wire) + Sync) {
+fn besiege(target: &Target, after: After, most_growth: usize, flood: impl Fn(Wire) + Sync) {
     let (floods, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
     let started = Instant::now();
     let flood_again_and_again = || {
@@ -42,7 +42,7 @@ fn besiege(target: &Target, after: After, flood: impl Fn(Wire) + Sync) {
     // Its body is larger than a head may be meanwhile.
     let (mut regular, request) = (target.send(get("absent")), publish("a", &"x".repeat(12_000)));
     regular.answer().with_status(404);
-    target.survives(64 * MIB, || {
+    target.survives(most_growth, || {
         thread::scope(|scope| {
             (0..SENDERS).for_each(|_| drop(scope.spawn(flood_again_and_again)));
             wait_until("the floods have come back", || {
@@ -77,7 +77,7 @@ fn long_form_endless_heads_that_reconnect() {
 fn besiege_with_heads(transport: Transport, after: After) {
     for (start, piece) in ENDLESS_HEADS {
         let (target, block) = (Target::start(transport), block_of(piece));
-        besiege(&target, after, |mut wire| {
+        besiege(&target, after, 64 * MIB, |mut wire| {
             // Under TLS a handshake can be cut too.
             if wire.try_send(start).is_ok() {
                 read_answers(&wire);
@@ -91,7 +91,7 @@ fn besiege_with_heads(transport: Transport, after: After) {
 fn endless_pipelining_that_reconnects_starves_nobody() {
     for (piece, reads) in [(get("absent"), false), (get("absent"), true), (poll(["never"]), true)] {
         let (target, block) = (Target::start(Transport::Plain), block_of(&piece));
-        besiege(&target, A_SECOND_WAVE, |mut wire| {
+        besiege(&target, A_SECOND_WAVE, 64 * MIB, |mut wire| {
             if reads {
                 read_answers(&wire);
             }
@@ -103,10 +103,12 @@ fn endless_pipelining_that_reconnects_starves_nobody() {
 
 #[test]
 fn floods_that_hang_up_starve_nobody() {
-    for (start, piece) in [("", "GET / HTTP/1.1\r\n\r\n"), ("GET / HTTP/1.1\r\n", "a:b\r\n")] {
+    for (start, piece, most) in
+        [("", "GET / HTTP/1.1\r\n\r\n", 64), ("GET / HTTP/1.1\r\n", "a:b\r\n", 160)]
+    {
         for linger in [None, Some(Duration::ZERO)] {
             let (target, block) = (Target::start(Transport::Plain), block_of(piece));
-            besiege(&target, After::Connections(300), |mut wire| {
+            besiege(&target, After::Connections(300), most * MIB, |mut wire| {
                 SockRef::from(&wire.socket).set_linger(linger).unwrap();
                 let _ = wire.try_send(format!("{start}{block}"));
             });

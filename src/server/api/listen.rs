@@ -199,8 +199,8 @@ impl Waiter for Client {
         self.renewed().is_none_or(|caller| refused(&caller, &poll.watches).is_empty())
     }
 
-    fn is_cut_off(&self) -> bool {
-        self.responder.is_cut_off()
+    fn can_wait(&self) -> bool {
+        self.responder.can_wait()
     }
 
     fn answer(self: Box<Self>, poll: &Arc<Poll>, changed: Result<Vec<usize>, Error>) {

@@ -99,8 +99,8 @@ impl Handler for Api {
         self.catalog.metrics.refused(reason);
     }
 
-    fn cut_off(&self) {
-        self.holds.end_those_cut_off();
+    fn connections_lost(&self) {
+        self.holds.end_those_that_cannot_wait();
     }
 
     fn worn_out(&self) {

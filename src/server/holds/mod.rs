@@ -34,7 +34,7 @@ pub(crate) struct Poll {
 pub(crate) trait Waiter: Send {
     /// False once its rights no longer cover `poll`.
     fn is_allowed(&self, poll: &Poll) -> bool;
-    fn is_cut_off(&self) -> bool;
+    fn can_wait(&self) -> bool;
     /// `changed` holds places in `poll.watches`. It must not block.
     fn answer(self: Box<Self>, poll: &Arc<Poll>, changed: Result<Vec<usize>>);
 }
@@ -118,7 +118,7 @@ impl Holds {
         let changed = if moved { self.all_stale(&hold.poll) } else { Vec::new() };
         let full =
             |limit: usize, what| Err(Error::Unavailable(format!("over {limit} {what} are held")));
-        let may_wait = hold.waiter.is_allowed(&hold.poll) && !hold.waiter.is_cut_off();
+        let may_wait = hold.waiter.is_allowed(&hold.poll) && hold.waiter.can_wait();
         let answer = if !changed.is_empty() || !may_wait {
             Ok(changed)
         } else if state.stopped {
@@ -167,8 +167,8 @@ impl Holds {
     }
 
     /// Otherwise a flood of polls would fill the table, a few with each connection.
-    pub fn end_those_cut_off(&self) {
-        self.end_where(|hold| hold.waiter.is_cut_off().then(Vec::new));
+    pub fn end_those_that_cannot_wait(&self) {
+        self.end_where(|hold| (!hold.waiter.can_wait()).then(Vec::new));
     }
 
     fn all_stale(&self, poll: &Poll) -> Vec<usize> {

@@ -34,6 +34,8 @@ pub struct Connections {
     threaded_holds: AtomicUsize,
     most_threaded_holds: usize,
     pub replies_behind_holds: AtomicUsize,
+    /// The sum of each connection's.
+    waiting_bytes: AtomicUsize,
     /// A connection was forgotten with requests still open.
     pub has_orphans: AtomicBool,
 }
@@ -48,6 +50,7 @@ impl Connections {
             // A thread also takes a descriptor.
             most_threaded_holds: limits::HOLDS_WITH_THREADS.min(os::descriptor_limit() / 16),
             replies_behind_holds: AtomicUsize::new(0),
+            waiting_bytes: AtomicUsize::new(0),
             has_orphans: AtomicBool::new(false),
         }
     }
@@ -198,12 +201,17 @@ impl Connection {
     pub fn admit(self: &Arc<Self>, request: tiny_http::Request, shared: &Arc<Shared>) -> Admission {
         let mut state = self.state();
         state.arrivals += 1;
-        let overflows = state.waiting_bytes > limits::PIPELINE_BYTES;
+        let weight = if state.turn_taken { request::weight(&request) } else { 0 };
+        let all_waiting = &shared.connections.waiting_bytes;
+        let overflows = state.waiting_bytes > limits::PIPELINE_BYTES
+            || weight > limits::PIPELINE_BYTES
+                && all_waiting.load(Relaxed) + weight > limits::ALL_PIPELINES_BYTES;
         if overflows || state.open.len() > limits::PIPELINE_HOLDS || state.condemned.is_some() {
             return Admission::Dropped(request, state.condemned.replace(Instant::now()).is_none());
         }
         if state.turn_taken {
-            state.waiting_bytes += request::weight(&request);
+            state.waiting_bytes += weight;
+            all_waiting.fetch_add(weight, Relaxed);
             state.waiting.push_back(request);
             return Admission::Waiting;
         }
@@ -347,7 +355,9 @@ impl Ticket {
         }
         state.turn_taken = false;
         if let Some(next) = state.waiting.pop_front() {
-            state.waiting_bytes -= request::weight(&next);
+            let weight = request::weight(&next);
+            state.waiting_bytes -= weight;
+            self.shared.connections.waiting_bytes.fetch_sub(weight, Relaxed);
             let ticket = Self::new(self.shared.clone(), self.connection.clone(), state.start());
             drop(state);
             self.shared.pool.run(move || request::serve(next, ticket));

@@ -106,7 +106,7 @@ impl FloodWatch {
         let large = if shared.secure { LARGE_TLS_HEAD } else { LARGE_HEAD };
         let (is_flooded, mut next) = (shared.is_flooded(), 0);
         for (descriptor, _) in shared.sockets.all() {
-            let Some(traffic) = descriptor.traffic() else { continue };
+            let Some(mut traffic) = descriptor.traffic() else { continue };
             let Some(peer) = descriptor.peer() else {
                 if traffic.unread > 0 {
                     shared.sockets.discard_if_reset(descriptor);
@@ -124,6 +124,8 @@ impl FloodWatch {
             }
             let (arrivals, is_in_body) = shared.connections.progress(peer);
             if is_in_body || arrivals != meter.arrivals {
+                // A body may have ended since the first reading.
+                traffic = descriptor.traffic().unwrap_or(traffic);
                 *meter = Meter {
                     peer: Some(peer),
                     arrivals,

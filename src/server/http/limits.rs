@@ -23,6 +23,8 @@ pub const TRANSFERS: usize = 1_024;
 
 /// Memory of the requests that wait for their turn on one connection: about 120 ordinary ones.
 pub const PIPELINE_BYTES: usize = 256 << 10;
+/// A single request may be larger, while those that wait on all connections take no more than this.
+pub const ALL_PIPELINES_BYTES: usize = 8 << 20;
 /// Polls held at once on one connection.
 pub const PIPELINE_HOLDS: usize = 16;
 /// Keys in a poll that is held behind another.

@@ -57,10 +57,9 @@ impl Outlet {
     pub fn park(mut self, held_keys: Option<usize>) -> Box<dyn Responder> {
         let is_excess = held_keys > Some(PIPELINE_KEYS) && !self.ticket.is_first();
         if is_excess {
-            self.ticket.shared.refused("pipeline");
-            self.ticket.condemn();
-        }
-        if held_keys.is_some() {
+            // If it has only inherited the port of an abandoned poll, its next try will be held.
+            self.persistence = Persistence::Close;
+        } else if held_keys.is_some() {
             // Under TLS the thread waits for the answer, whatever happens to its socket.
             self.ticket.hold(self.persistence != Persistence::Close && !self.ticket.shared.secure);
         }
@@ -212,8 +211,8 @@ impl Responder for Held {
         }
     }
 
-    fn is_cut_off(&self) -> bool {
-        self.is_excess || self.outlet.as_ref().is_some_and(|outlet| outlet.ticket.is_forgotten())
+    fn can_wait(&self) -> bool {
+        !self.is_excess && self.outlet.as_ref().is_some_and(|outlet| !outlet.ticket.is_forgotten())
     }
 }
 

@@ -250,6 +250,11 @@ impl Incoming {
         if let Framing::Preread(_) = head.framing {
             return outlet(request, ticket, head.persistence).send(answer);
         }
+        if !ticket.is_first() {
+            // Behind a held poll it would keep its head, and count as reading a body, for minutes.
+            ticket.condemn();
+            return discard(request, &ticket.connection, &ticket.shared);
+        }
         ticket.note_moved(Transfer::Refusal);
         ticket.shared.bell.ring();
         match head.framing {

@@ -129,7 +129,7 @@ impl Sweeper {
             }
             // It was reset, unless it has connected after the pass over the descriptors.
             let earlier = state.observed.steps.replace((state.steps, judge.now));
-            if state.is_only_held() {
+            if state.open_requests() > 0 {
                 judge.unsettled = true;
                 if earlier.is_some_and(|(steps, _)| steps == state.steps) {
                     gone.push(peer);

@@ -20,6 +20,7 @@ impl Handler for Puppet {
     fn handle(self: Arc<Self>, mut request: Box<dyn Request>) {
         let reply = match request.target() {
             "/hold" => return self.0.send(request.park(Some(1))).unwrap(),
+            "/hold-many" => return self.0.send(request.park(Some(101))).unwrap(),
             "/panic" => panic!("as asked"),
             "/large" => Reply::new(200, TEXT, Body::Owned(vec![b'x'; LARGE])),
             "/split" => Reply::new(200, TEXT, "body").header("Note", "a\r\nEvil: 1\n\n\0"),
@@ -199,6 +200,18 @@ fn answers_keep_their_order_behind_a_hold_and_block_nobody() {
 }
 
 #[test]
+fn a_large_poll_behind_a_hold_is_sent_to_a_new_connection() {
+    let server = Fixture::new();
+    let mut client = server.send(&get("/hold-many"));
+    let first = server.next_hold();
+    client.send(&get("/hold-many"));
+    let second = server.next_hold();
+    assert!(first.can_wait() && !second.can_wait());
+    [first, second].into_iter().for_each(|hold| hold.reply(Reply::new(200, TEXT, "")));
+    assert_eq!([(); 2].map(|()| client.reply().0.contains("Connection: close")), [false, true]);
+}
+
+#[test]
 fn a_reply_does_not_wait_for_a_client_that_does_not_read() {
     let server = Fixture::new();
     // Reply after reply fills the socket, until one stalls and its successor cannot start.
@@ -267,12 +280,14 @@ fn a_hold_is_let_go_when_its_peer_resets_but_not_when_it_has_only_done_sending()
     done.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
     let awaited = server.next_hold();
 
-    let vanishing = server.send(&get("/hold"));
+    let mut vanishing = server.send(&get("/hold"));
     let abandoned = server.next_hold();
+    vanishing.send(&get("/behind"));
+    wait_until("its answer waits", || server.http.shared.connections.any_answering());
     socket2::SockRef::from(vanishing.0.get_ref()).set_linger(Some(Duration::ZERO)).unwrap();
     drop(vanishing);
-    wait_until("the reset is seen", || abandoned.is_cut_off());
-    assert!(!awaited.is_cut_off());
+    wait_until("the reset is seen", || !abandoned.can_wait());
+    assert!(awaited.can_wait());
     awaited.reply(Reply::new(200, TEXT, "still here"));
     assert_eq!(done.reply().1, "still here");
 }

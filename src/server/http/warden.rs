@@ -75,7 +75,7 @@ pub fn patrol(shared: &Shared, acceptor: &Acceptor) {
             if shared.connections.has_orphans.swap(false, SeqCst)
                 && let Some(handler) = shared.handler.upgrade()
             {
-                handler.cut_off();
+                handler.connections_lost();
             }
             outage.note(shared, is_exhausted, findings.stuck);
             let mut pause = if findings.unsettled { SOON } else { shared.timeouts.patrol };
