@@ -106,8 +106,11 @@ impl FloodWatch {
         let large = if shared.secure { LARGE_TLS_HEAD } else { LARGE_HEAD };
         let (is_flooded, mut next) = (shared.is_flooded(), 0);
         for (descriptor, _) in shared.sockets.all() {
-            let Some(mut traffic) = descriptor.traffic() else { continue };
-            let Some(peer) = descriptor.peer() else {
+            // In this order: should the number pass to a new socket, a gone peer gets the blame.
+            let (peer, Some(mut traffic)) = (descriptor.peer(), descriptor.traffic()) else {
+                continue;
+            };
+            let Some(peer) = peer else {
                 if traffic.unread > 0 {
                     shared.sockets.discard_if_reset(descriptor);
                 }
