@@ -21,6 +21,8 @@ fn count(kind: &str) -> usize {
 fn the_handle_serves_its_host_and_its_drop_gives_everything_back() {
     let (folder, key) = (tempfile::tempdir().unwrap(), Key::named("a").unwrap());
     let on_disk = || support::builder().data_dir(folder.path());
+    // In a static build this opens /dev/urandom, once for the whole process.
+    getrandom::u32().unwrap();
     let before = (count("task"), count("fd"));
 
     let server = on_disk().start().unwrap();
